@@ -1,0 +1,20 @@
+#include "bindings/binding.h"
+#include "kernels/local/chart.h"
+#include "kernels/local/pca.h"
+
+namespace pm {
+
+void bind_local(py::module_& module) {
+    module.def("local_pca", local_pca, Compute());
+    module.def(
+        "fit_charts",
+        [](Input points, Input targets, Input sample_weights, Input queries, Input distances,
+           View<const Size> neighbors, Size dimension, bool quadratic, Input ridges, Output values,
+           Output gradients, Output spreads, Output details) {
+            fit_charts({points, targets, sample_weights, queries, distances, neighbors, dimension, quadratic, ridges},
+                       {values, gradients, spreads, details});
+        },
+        Compute());
+}
+
+}  // namespace pm

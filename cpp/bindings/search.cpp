@@ -1,0 +1,49 @@
+#include "bindings/binding.h"
+#include "kernels/search/grid.h"
+#include "kernels/search/screen.h"
+#include "kernels/search/tree.h"
+
+namespace pm {
+namespace {
+
+template <class Structure>
+py::class_<Structure> bind_structure(py::module_& module, const char* name) {
+    py::class_<Structure> structure(module, name, py::module_local());
+    structure.def(
+        "balls",
+        [](const Structure& self, Input queries, Input radii, bool keep_self, View<Size> indptr,
+           View<Index> indices, Output distances) {
+            self.balls({queries, radii, keep_self, indptr, indices, distances});
+        },
+        Compute());
+    return structure;
+}
+
+}  // namespace
+
+void bind_search(py::module_& module) {
+    bind_structure<Grid>(module, "Grid")
+        .def(py::init(&build<Grid, Input, Input, double, View<const Size>>))
+        .def("crowding", &Grid::crowding)
+        .def("nearest", &Grid::nearest, Compute());
+    bind_structure<Screen>(module, "Screen")
+        .def(py::init(&build<Screen, Input, Input, double>), py::keep_alive<1, 2>())
+        .def("nearest", &Screen::nearest, Compute());
+    bind_structure<Tree>(module, "Tree")
+        .def(py::init(&build<Tree, Input, bool>))
+        .def(
+            "nearest",
+            [](const Tree& self, Input queries, Output distances, View<Size> indices) {
+                return self.nearest(queries, {}, distances, indices);
+            },
+            Compute())
+        .def(
+            "nearest_in_full",
+            [](const Tree& self, Input queries, Input full_points, Input full_queries, double slack,
+               Output distances, View<Size> indices) {
+                return self.nearest(queries, {full_points, full_queries, slack}, distances, indices);
+            },
+            Compute());
+}
+
+}  // namespace pm

@@ -1,0 +1,16 @@
+#include "bindings/binding.h"
+#include "kernels/sparse/assemble.h"
+#include "kernels/sparse/factor.h"
+
+namespace pm {
+
+void bind_sparse(py::module_& module) {
+    module.def("sum_blocks", sum_blocks, Compute());
+    py::class_<Factor>(module, "Factor", py::module_local())
+        .def(py::init(&build<Factor, View<const Size>, View<const Index>, bool>))
+        .def("bytes", &Factor::bytes)
+        .def("factorize", &Factor::factorize, Compute())
+        .def("solve", &Factor::solve, Compute());
+}
+
+}  // namespace pm

@@ -1,0 +1,31 @@
+// W times a block of vectors. Blocks have one column, or a multiple of kPad.
+//
+// On a line or a lattice W is not stored. Its weights are level + slope . offset, so a row needs
+// only the sums of f and of offset * f over its ball.
+#pragma once
+
+#include "support/view.h"
+
+namespace pm {
+
+// out = weighted * W x + same * x + previous * out: one step of a three-term recurrence.
+struct Step {
+    Input x;
+    Output out;
+    double weighted, same, previous;
+};
+
+void sparse_product(View<const Size> indptr, View<const Index> indices, Input weights,
+                    const Step& step);
+
+// Points are sorted. Point i's ball is [windows[i, 0], windows[i, 1]), and the sums start afresh
+// at each of `groups`, which keeps their offsets short.
+void line_product(Input positions, View<const Index> windows, View<const Size> groups, Input level,
+                  Input slope, const Step& step);
+
+// Points are sorted into lines along the last axis, at whole `positions`. A row of `stencil` is a
+// run of the ball: its offset in lines, its half-length, and its offset along each other axis.
+void lattice_product(View<const Size> line_starts, View<const Index> positions, Size line_length,
+                     View<const Size> stencil, Input level, Input slope, const Step& step);
+
+}  // namespace pm

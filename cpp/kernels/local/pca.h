@@ -1,0 +1,46 @@
+// Principal components of one small patch of points.
+#pragma once
+
+#include "support/buffer.h"
+#include "support/dense.h"
+
+namespace pm {
+
+// Rows are padded with zeros: to `length` along the patch, and to `width` along the coordinates.
+class PatchPca {
+public:
+    PatchPca(Input points, Size k);
+
+    // Weights must sum to 1. With no `centre`, offsets are from the weighted mean.
+    void load(const Size* members, const double* centre);
+
+    void find_leading(Size count);  // variances, axes and scores of the first `count`
+    void find_variances();          // all `order` variances, and nothing else
+    Size find_span();               // axes and scores of any basis of the offsets; returns its size
+
+    // sum of factors[j] * offset[j], and the reverse: offset[j] . direction for each j.
+    void to_ambient(const double* factors, double* out) const;
+    void to_patch(const double* direction, double* out) const;
+
+    Size k, dimension, length, width, order;
+    Buffer<double> weights, mean, variances, axes, scores;
+    double total_variance = 0;
+
+private:
+    void form_matrix();
+    bool iterate(Size count);
+    void orthonormalize(double* rows, Size count, Size row_length) const;
+
+    Input points_;
+    bool dual_;  // the k x k matrix is the smaller, and offsets are stored point by point
+    Size stride_;
+    Buffer<double> offsets_, scaled_, roots_, matrix_, basis_, image_, small_;
+};
+
+// For each row of `members`. Outputs other than `variances` are optional. `scores` is patches x
+// count x k, `axes` patches x count x D. `variances` may be wider than count. A component with no
+// variance has zero scores.
+void local_pca(Input points, View<const Size> members, Input weights, Input centres,
+               Output variances, Output scores, Output axes);
+
+}  // namespace pm

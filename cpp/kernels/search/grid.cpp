@@ -1,0 +1,57 @@
+#include "kernels/search/grid.h"
+
+namespace pm {
+
+Grid::Grid(Input points, Input origin, double cell, View<const Size> shape)
+    : inverse_cell_(1 / cell) {
+    const Size n = points.rows();
+    for (Size axis = 0; axis < points.cols(); ++axis) {
+        origin_[axis] = origin[axis];
+        shape_[axis] = shape[axis];
+        last_cell_[axis] = static_cast<double>(shape[axis] - 1);
+    }
+    points_.resize(n, points.cols());
+
+    // A counting sort: each point learns its cell, then its rank there, then moves.
+    const Buffer<Index> cells(n), ranks(n);
+    parallel_for(n, 32768, [&](Size begin, Size end) {
+        for (Size i = begin; i < end; ++i) cells[i] = locate(points.row(i));
+    });
+    Index* starts = starts_.zeroed(places() + 1);
+    for (Size i = 0; i < n; ++i) ranks[i] = starts[cells[i] + 1]++;
+    Size pairs = 0;
+    for (Size place = 0; place < places(); ++place) {
+        pairs += Size{starts[place + 1]} * starts[place + 1];
+        starts[place + 1] += starts[place];
+    }
+    crowding_ = static_cast<double>(pairs) / static_cast<double>(n);
+    for (Size i = 0; i < n; ++i) points_.ids[starts[cells[i]] + ranks[i]] = static_cast<Index>(i);
+    parallel_for(n, 32768, [&](Size begin, Size end) {
+        for (Size at = begin; at < end; ++at)
+            points_.set(at, points.row(points_.ids[at]), points_.ids[at]);
+    });
+}
+
+void Grid::nearest(Input queries, Output distances, View<Size> indices) const {
+    const Size k = indices.cols();
+    const double cell = 1 / (inverse_cell_ * inverse_cell_);
+    const double cells_across = std::pow(1 + static_cast<double>(k) / 4,
+                                         1 / static_cast<double>(points_.dimension));
+    const double too_far = 16 * cells_across * cells_across * cell;
+    with_dimension(points_.dimension, [&]<int D>() {
+        const auto search = [&](const double* query, Index, Nearest& nearest) {
+            double bound = nearest.guess() > 0 ? std::min(nearest.guess(), too_far) : cell;
+            for (; bound <= too_far; bound = std::max(2 * bound, cell / 16)) {
+                nearest.start(bound);
+                visit_box<D>(query, query, std::sqrt(bound), [&](Size begin, Size end) {
+                    nearest.scan<D>(points_, begin, end, query);
+                });
+                if (nearest.finish()) return true;
+            }
+            return false;
+        };
+        sweep_nearest(*this, queries, distances, indices, grain_for(32 * k), search);
+    });
+}
+
+}  // namespace pm

@@ -1,0 +1,257 @@
+#include "kernels/search/screen.h"
+
+#include <optional>
+
+namespace pm {
+namespace {
+
+constexpr Size kPanel = 2 * kFloatLanes;            // points in a panel
+constexpr Size kRows = kVectorBytes == 64 ? 8 : 4;  // rows of a tile that fits the registers
+constexpr Size kBlock = 256;                        // points whose panels stay in cache together
+constexpr float kUnbounded = std::numeric_limits<float>::infinity();
+constexpr float kUnderflow = 1e-30F;  // more than all that flushing to zero can lose
+
+float rounded_up(double square) {
+    return static_cast<float>(std::min(square * (1 + 1e-6), 3e38)) + kUnderflow;
+}
+
+// Keeps, for each query, every point whose lower bound is under the k-th least upper bound.
+class NearestSink {
+public:
+    NearestSink(Input points, Input queries, const Panels& columns, const Panels& rows, Size k,
+                double scale)
+        : limits(round_up(rows.count, kPanel), kUnbounded),
+          points_(points),
+          queries_(queries),
+          columns_(columns),
+          rows_(rows),
+          k_(k),
+          capacity_(round_up(2 * k + 8, kFloatLanes)),
+          scale_(scale),
+          counts_(rows.count),
+          lowers_(rows.count * capacity_),
+          uppers_(rows.count * capacity_),
+          ids_(rows.count * capacity_) {}
+
+    void offer(Size query, Size point, float lower) {
+        const Size at = query * capacity_ + counts_[query];
+        lowers_[at] = lower;
+        uppers_[at] = lower + 2 * rows_.margin * (rows_.floors[query] + columns_.floors[point]);
+        ids_[at] = static_cast<Index>(point);
+        if (++counts_[query] < capacity_) return;
+        prune(query);
+        if (counts_[query] > (k_ + 3 * capacity_) / 4) settle(query);
+    }
+
+    void measure(Size query, Nearest& nearest) {
+        prune(query);
+        nearest.start(kInfinity);
+        for (Size at = query * capacity_; at < query * capacity_ + counts_[query]; ++at)
+            nearest.offer(
+                squared_distance(queries_.row(query), points_.row(ids_[at]), points_.cols()),
+                ids_[at]);
+        nearest.finish();
+    }
+
+    std::vector<float> limits;
+
+private:
+    // Any value with k upper bounds at or below it will do, so bisection can stop early.
+    void prune(Size query) {
+        float *lowers = &lowers_[query * capacity_], *uppers = &uppers_[query * capacity_];
+        Index* ids = &ids_[query * capacity_];
+        const Size count = counts_[query];
+        std::fill(uppers + count, uppers + capacity_, kUnbounded);
+        float low = kUnbounded, high = 0;
+        for (Size i = 0; i < count; ++i) {
+            low = std::min(low, uppers[i]);
+            high = std::max(high, uppers[i]);
+        }
+        for (int step = 0; step < 12; ++step) {
+            const float middle = 0.5F * (low + high);
+            Size below = 0;
+            for (Size i = 0; i < capacity_; i += kFloatLanes)
+                below += __builtin_popcount(at_most(load<Floats>(uppers + i), splat(middle)));
+            (below >= k_ ? high : low) = middle;
+            if (below == k_) break;
+        }
+        const float limit = limits[query] = std::min(limits[query], high + kUnderflow);
+        Size kept = 0;
+        for (Size i = 0; i < count; ++i) {
+            const bool keep = lowers[i] <= limit;
+            lowers[kept] = lowers[i];
+            uppers[kept] = uppers[i];
+            ids[kept] = ids[i];
+            kept += static_cast<Size>(keep);
+        }
+        counts_[query] = kept;
+    }
+
+    // Float32 cannot tell these apart, so float64 picks the k that stay.
+    void settle(Size query) {
+        Nearest nearest(k_);
+        measure(query, nearest);
+        for (Size i = 0, at = query * capacity_; i < k_; ++i, ++at) {
+            const double distance = nearest.distance(i) * scale_;
+            uppers_[at] = rounded_up(distance * distance);
+            lowers_[at] = uppers_[at] * (1 - 1e-5F) - 2 * kUnderflow;
+            ids_[at] = nearest.id(i);
+        }
+        counts_[query] = k_;
+        limits[query] = std::min(limits[query], uppers_[query * capacity_ + k_ - 1]);
+    }
+
+    Input points_, queries_;
+    const Panels &columns_, &rows_;
+    Size k_, capacity_;
+    double scale_;
+    std::vector<Size> counts_;
+    Buffer<float> lowers_, uppers_;
+    Buffer<Index> ids_;
+};
+
+struct BallSink {
+    Input points, queries;
+    const Balls& balls;
+    std::vector<float> limits;
+    std::vector<Size> counts;
+
+    void offer(Size query, Size point, float /*lower*/) {
+        if (!balls.queries && !balls.keep_self && query == point) return;
+        const double square = squared_distance(queries.row(query), points.row(point), points.cols());
+        if (square > balls.radii[query] * balls.radii[query]) return;
+        const Size place = counts[query]++;
+        if (balls.indices) balls.indices[balls.indptr[query] + place] = static_cast<Index>(point);
+        if (balls.distances) balls.distances[balls.indptr[query] + place] = std::sqrt(square);
+    }
+};
+
+// One tile of the product, tested against the limits while it is still in registers.
+template <class Sink>
+void screen_tile(const Panels& rows, Size row, const Panels& columns, Size column, bool mirror,
+                 Sink& sink) {
+    const Size depth = rows.dimension;
+    const float* a = &rows.values[row / kPanel * kPanel * depth + row % kPanel];
+    const float* b = &columns.values[column * depth];
+    Floats products[kRows][2] = {};
+    for (Size d = 0; d < depth; ++d, a += kPanel, b += kPanel) {
+        const auto first = load<Floats>(b), second = load<Floats>(b + kFloatLanes);
+#pragma GCC unroll 8
+        for (Size r = 0; r < kRows; ++r) {
+            products[r][0] = fused(splat(a[r]), first, products[r][0]);
+            products[r][1] = fused(splat(a[r]), second, products[r][1]);
+        }
+    }
+    float lowers[kRows][kPanel];
+    unsigned forward[kRows] = {}, backward[kRows] = {}, any = 0;
+#pragma GCC unroll 8
+    for (Size r = 0; r < kRows; ++r) {
+#pragma GCC unroll 2
+        for (Size half = 0; half < 2; ++half) {
+            const Size first = column + half * kFloatLanes;
+            const Floats floors = load<Floats>(&columns.floors[first]) + rows.floors[row + r];
+            const Floats lower = fused(splat(-2.0F), products[r][half], floors);
+            store(&lowers[r][half * kFloatLanes], lower);
+            forward[r] |= at_most(lower, splat(sink.limits[row + r])) << (half * kFloatLanes);
+            if (mirror)
+                backward[r] |= at_most(lower, load<Floats>(&sink.limits[first])) << (half * kFloatLanes);
+        }
+        any |= static_cast<unsigned>((forward[r] | backward[r]) != 0) << r;
+    }
+    for (; any; any &= any - 1) {
+        const Size r = __builtin_ctz(any);
+        for (unsigned mask = forward[r]; mask; mask &= mask - 1)
+            sink.offer(row + r, column + __builtin_ctz(mask), lowers[r][__builtin_ctz(mask)]);
+        for (unsigned mask = backward[r]; mask; mask &= mask - 1)
+            sink.offer(column + __builtin_ctz(mask), row + r, lowers[r][__builtin_ctz(mask)]);
+    }
+}
+
+}  // namespace
+
+Panels::Panels(Input points, const double* centre, double scale)
+    : count(points.rows()),
+      dimension(points.cols()),
+      values(round_up(count, kPanel) * dimension),
+      floors(round_up(count, kPanel), std::numeric_limits<float>::quiet_NaN()),
+      // In units of 2^-24 (|x|^2 + |y|^2): D for the sum, 4 for the inputs, and a few to combine.
+      margin(static_cast<float>(std::expm1(static_cast<double>(dimension + 16) * 0x1p-24 * 1.1))) {
+    parallel_for(round_up(count, kPanel) / kPanel, grain_for(kPanel * dimension), [&](Size panel, Size end) {
+        for (; panel < end; ++panel) {
+            float* to = &values[panel * kPanel * dimension];
+            const Size filled = std::min(kPanel, count - panel * kPanel);
+            if (filled < kPanel) std::fill_n(to, kPanel * dimension, 0.0F);
+            for (Size lane = 0; lane < filled; ++lane) {
+                const double* point = points.row(panel * kPanel + lane);
+                for (Size d = 0; d < dimension; ++d)
+                    to[d * kPanel + lane] = static_cast<float>((point[d] - centre[d]) * scale);
+                const double norm = squared_distance(point, centre, dimension) * scale * scale;
+                floors[panel * kPanel + lane] = static_cast<float>(norm / (1 + double{margin}));
+            }
+        }
+    });
+}
+
+Screen::Screen(Input points, Input centre, double scale)
+    : points_(points),
+      centre_(centre.data, centre.data + centre.rows()),
+      scale_(scale),
+      panels_(points, centre.data, scale) {}
+
+template <class Sink>
+void Screen::sweep(const Panels& rows, bool symmetric, Sink& sink) const {
+    const auto screen_blocks = [&](Size row, Size row_end, Size column, bool mirror) {
+        for (Size c = column; c < std::min(column + kBlock, panels_.count); c += kPanel)
+            for (Size r = row; r < std::min(row_end, rows.count); r += kRows)
+                screen_tile(rows, r, panels_, c, mirror, sink);
+    };
+    if (!symmetric) {
+        const Size grain = std::clamp(round_up(rows.count / 8, kPanel), kPanel, kBlock);
+        parallel_for(rows.count, grain, [&](Size row, Size end) {
+            for (Size column = 0; column < panels_.count; column += kBlock) {
+                screen_blocks(row, end, column, false);
+                poll_interrupt();
+            }
+        });
+        return;
+    }
+    // Each pair of blocks is multiplied once and serves both. Blocks i and j meet in round i + j,
+    // so no two threads ever share a block, and each block meets the others in ascending order.
+    const Size blocks = (rows.count + kBlock - 1) / kBlock;
+    for (Size round = 0; round < 2 * blocks - 1; ++round) {
+        const Size first = std::max<Size>(0, round - blocks + 1);
+        parallel_for(round / 2 - first + 1, 1, [&](Size task, Size) {
+            const Size i = first + task, j = round - i;
+            screen_blocks(i * kBlock, (i + 1) * kBlock, j * kBlock, i != j);
+        });
+    }
+}
+
+void Screen::nearest(Input queries, Output distances, View<Size> indices) const {
+    std::optional<Panels> own;
+    const Panels& rows = queries ? own.emplace(queries, centre_.data(), scale_) : panels_;
+    const Size k = indices.cols() + (queries ? 0 : 1);
+    NearestSink sink(points_, queries ? queries : points_, panels_, rows, k, scale_);
+    sweep(rows, !queries, sink);
+    parallel_for(rows.count, grain_for(k * (rows.dimension + 32)), [&](Size query, Size end) {
+        Nearest nearest(k);
+        for (; query < end; ++query) {
+            sink.measure(query, nearest);
+            nearest.write(queries ? -1 : static_cast<Index>(query), distances.row(query),
+                          indices.row(query));
+        }
+    });
+}
+
+void Screen::balls(const Balls& balls) const {
+    std::optional<Panels> own;
+    const Panels& rows = balls.queries ? own.emplace(balls.queries, centre_.data(), scale_) : panels_;
+    BallSink sink{points_, balls.queries ? balls.queries : points_, balls,
+                  std::vector<float>(round_up(rows.count, kPanel)), std::vector<Size>(rows.count)};
+    for (Size i = 0; i < rows.count; ++i)
+        sink.limits[i] = rounded_up(std::pow(balls.radii[i] * scale_, 2));
+    sweep(rows, !balls.queries, sink);
+    if (!balls.indices) std::copy(sink.counts.begin(), sink.counts.end(), &balls.indptr[1]);
+}
+
+}  // namespace pm

@@ -1,0 +1,39 @@
+// Exact search with nothing to prune by: all pairs are screened in float32 with a proven margin,
+// and the few that pass are measured in float64.
+#pragma once
+
+#include <vector>
+
+#include "kernels/search/sweep.h"
+
+namespace pm {
+
+// Points less `centre`, times `scale`, in float32 panels laid out for the product.
+struct Panels {
+    Panels(Input points, const double* centre, double scale);
+
+    Size count, dimension;
+    Buffer<float> values;
+    std::vector<float> floors;  // squared norms less their share of the margin; NaN in the padding
+    float margin;               // a pair's squared distance errs by less than this * its two floors
+};
+
+class Screen {
+public:
+    // `points` must outlive the screen, and `scale` must bring every norm below 1e17.
+    Screen(Input points, Input centre, double scale);
+
+    void nearest(Input queries, Output distances, View<Size> indices) const;
+    void balls(const Balls& balls) const;
+
+private:
+    template <class Sink>
+    void sweep(const Panels& rows, bool symmetric, Sink& sink) const;
+
+    Input points_;
+    std::vector<double> centre_;
+    double scale_;
+    Panels panels_;
+};
+
+}  // namespace pm

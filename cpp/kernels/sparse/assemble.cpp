@@ -1,0 +1,55 @@
+#include "kernels/sparse/assemble.h"
+
+#include <numeric>
+#include <vector>
+
+#include "support/buffer.h"
+#include "support/parallel.h"
+
+namespace pm {
+
+void sum_blocks(View<const Size> members, Input blocks, View<Size> indptr, View<Index> indices,
+                Output values) {
+    const Size n = indptr.rows() - 1, k = members.cols(), slots = members.rows() * k;
+    // For each point, the rows of the blocks that fall on it.
+    std::vector<Size> starts(n + 2);
+    const Buffer<Index> patches(slots), places(slots);
+    for (Size slot = 0; slot < slots; ++slot) ++starts[members[slot] + 2];
+    std::partial_sum(starts.begin(), starts.end(), starts.begin());
+    for (Index patch = 0; patch < members.rows(); ++patch) {
+        for (Index place = 0; place < k; ++place) {
+            const Size to = starts[members.row(patch)[place] + 1]++;
+            patches[to] = patch;
+            places[to] = place;
+        }
+    }
+    parallel_for(n, std::max<Size>(512, n / 16), [&](Size begin, Size end) {
+        std::vector<Index> seen_by(n, -1), columns(n + 1);
+        std::vector<double> totals(indices ? n : 0);
+        for (auto row = static_cast<Index>(begin); row < end; ++row) {
+            Size count = 0;
+            for (Size at = starts[row]; at < starts[row + 1]; ++at) {
+                const Size* patch = members.row(patches[at]);
+                const double* entries = blocks.row(patches[at]) + places[at] * k;
+                for (Size j = 0; j < k; ++j) {
+                    columns[count] = static_cast<Index>(patch[j]);
+                    count += static_cast<Size>(seen_by[patch[j]] != row);
+                    seen_by[patch[j]] = row;
+                }
+                if (indices)
+                    for (Size j = 0; j < k; ++j) totals[patch[j]] += entries[j];
+            }
+            if (!indices) {
+                indptr[row + 1] = count;
+                continue;
+            }
+            for (Size j = 0; j < count; ++j) {
+                indices[indptr[row] + j] = columns[j];
+                values[indptr[row] + j] = totals[columns[j]];
+                totals[columns[j]] = 0;
+            }
+        }
+    });
+}
+
+}  // namespace pm

@@ -1,0 +1,215 @@
+#include "kernels/sparse/factor.h"
+
+#include <atomic>
+#include <cmath>
+#include <numeric>
+
+#include "support/dense.h"
+#include "support/parallel.h"
+
+namespace pm {
+namespace {
+
+// An exactly singular matrix is factored as a neighbour within rounding, which is all that
+// inverse iteration needs. Callers scale the diagonal to about 1.
+constexpr double kLeastPivot = 1e-17;
+constexpr Size kTile = 192;  // columns of a product that one task takes
+constexpr Size kNarrow = 8;  // panels up to this width are factored column by column
+
+// c -= a b'. With `trapezoid`, entries above the diagonal are not needed.
+void update(Block c, Block a, Block b, Size rows, Size columns, Size depth, bool trapezoid) {
+    if (rows == 0 || columns == 0) return;
+    if (rows * columns * depth < (Size{1} << 21)) return subtract_product(c, a, b, rows, columns, depth);
+    const Size height = columns > 2 * kTile ? 4 * kTile : std::min(4 * kTile, round_up(rows / 2, 24));
+    const Size down = (rows + height - 1) / height, across = (columns + kTile - 1) / kTile;
+    parallel_for(down * across, 1, [&](Size tile, Size) {
+        const Size column = tile / down * kTile, end = std::min(rows, (tile % down + 1) * height);
+        const Size row = std::max(tile % down * height, trapezoid ? column : 0);
+        if (row < end)
+            subtract_product(c.from(row, column), a.from(row, 0), b.from(column, 0), end - row,
+                             std::min(kTile, columns - column), depth);
+    });
+}
+
+// The two panels of a front. They are the same array if the matrix is symmetric.
+struct Panels {
+    Block lower, upper;
+    Size size;
+    Size negative = 0;
+
+    bool symmetric() const { return lower.data == upper.data; }
+
+    // Afterwards the diagonals hold reciprocals.
+    void eliminate(Size begin, Size end) {
+        if (end - begin <= kNarrow) {
+            for (Size j = begin; j < end; ++j) eliminate_column(begin, j);
+            return;
+        }
+        const Size middle = begin + round_up((end - begin) / 2, kNarrow);
+        eliminate(begin, middle);
+        const Block left = lower.from(middle, begin), right = upper.from(middle, begin);
+        update(lower.from(middle, middle), left, right, size - middle, end - middle, middle - begin, true);
+        if (!symmetric())
+            update(upper.from(middle, middle), right, left, size - middle, end - middle, middle - begin, true);
+        eliminate(middle, end);
+    }
+
+    void eliminate_column(Size begin, Size j) {
+        const auto catch_up = [&](Block own, Block other) {
+            double* __restrict column = &own(0, j);
+            for (Size k = begin; k < j; ++k) {
+                const double* __restrict earlier = &own(0, k);
+                const double factor = other(j, k);
+                for (Size i = j; i < size; ++i) column[i] -= factor * earlier[i];
+            }
+        };
+        catch_up(lower, upper);
+        if (!symmetric()) catch_up(upper, lower);
+        double pivot = lower(j, j);
+        negative += static_cast<Size>(pivot < 0);
+        if (!(std::abs(pivot) >= kLeastPivot)) pivot = kLeastPivot;
+        const double inverse = symmetric() ? 1 / std::sqrt(std::abs(pivot)) : 1 / pivot;
+        for (Size i = j + 1; i < size; ++i) lower(i, j) *= inverse;
+        lower(j, j) = 1;
+        upper(j, j) = inverse;
+    }
+};
+
+// The matrix in elimination order. Entry (i, j) is listed under the earlier of i and j, with the
+// other index complemented if it belongs to U.
+struct Arrows {
+    Arrows(const Pattern& pattern, Input entries, const Plan& plan, bool symmetric)
+        : starts(pattern.rows() + 2), others(entries.rows()), values(entries.rows()) {
+        const auto each = [&](const auto& visit) {
+            for (Index i = 0; i < pattern.rows(); ++i) {
+                if (i + 8 < pattern.rows()) {
+                    const Size ahead = pattern.indptr[plan.order[i + 8]];
+                    __builtin_prefetch(&pattern.indices[ahead]);
+                    __builtin_prefetch(&entries[ahead]);
+                }
+                for (Size at = pattern.indptr[plan.order[i]]; at < pattern.indptr[plan.order[i] + 1]; ++at) {
+                    const Index j = plan.position[pattern.indices[at]];
+                    if (!symmetric || j <= i) visit(std::min(i, j), j <= i ? i : ~j, at);
+                }
+            }
+        };
+        each([&](Index owner, Index, Size) { ++starts[owner + 2]; });
+        std::partial_sum(starts.begin(), starts.end(), starts.begin());
+        each([&](Index owner, Index other, Size at) {
+            const Size to = starts[owner + 1]++;
+            others[to] = other;
+            values[to] = entries[at];
+        });
+    }
+
+    std::vector<Size> starts;
+    Buffer<Index> others;
+    Buffer<double> values;
+};
+
+// Works through fronts in order, handing each one's Schur complement to its parent.
+class Eliminator {
+public:
+    Eliminator(const Plan& plan, const Arrows& arrows, Input shift, double* lower, double* upper,
+               std::vector<Buffer<double>>& complements)
+        : plan_(plan), arrows_(arrows), shift_(shift), lower_(lower), upper_(upper),
+          complements_(complements), local_(std::ssize(plan.order)) {}
+
+    Size eliminate(Index f) {
+        const Front& front = plan_.fronts[f];
+        const Size size = front.size(), pivots = front.pivots, updates = front.updates;
+        Panels panels{{lower_ + front.offset, size}, {upper_ + front.offset, size}, size};
+        const Block complement{complements_[f].reserve(updates * updates), updates};
+        parallel_for(size, grain_for(size), [&](Size begin, Size end) {
+            const Size split = std::clamp(pivots, begin, end);
+            std::fill(&panels.lower(0, begin), &panels.lower(0, split), 0.0);
+            if (!panels.symmetric()) std::fill(&panels.upper(0, begin), &panels.upper(0, split), 0.0);
+            if (split < end) std::fill(&complement(0, split - pivots), &complement(0, end - pivots), 0.0);
+        });
+
+        Index place = 0;
+        for (; place < pivots; ++place) local_[front.first + place] = place;
+        for (const Index row : plan_.rows_of(front)) local_[row] = place++;
+        for (Size j = 0; j < pivots; ++j) {
+            const Size unknown = front.first + j;
+            panels.lower(j, j) = shift_[plan_.order[unknown]];
+            for (Size at = arrows_.starts[unknown]; at < arrows_.starts[unknown + 1]; ++at) {
+                const Index other = arrows_.others[at];
+                (other < 0 ? panels.upper : panels.lower)(local_[other < 0 ? ~other : other], j) +=
+                    arrows_.values[at];
+            }
+        }
+        for (Index child = front.last_child; child >= 0; child = plan_.fronts[child].sibling)
+            absorb(child, panels, pivots, complement);
+
+        panels.eliminate(0, pivots);
+        update(complement, panels.lower.from(pivots, 0), panels.upper.from(pivots, 0), updates,
+               updates, pivots, panels.symmetric());
+        return panels.negative;
+    }
+
+private:
+    void absorb(Index child, const Panels& panels, Size pivots, Block complement) {
+        const auto rows = plan_.rows_of(plan_.fronts[child]);
+        const Size count = std::ssize(rows);
+        Index* places = places_.reserve(count);
+        for (Size i = 0; i < count; ++i) places[i] = local_[rows[i]];
+        const Size inside = std::lower_bound(places, places + count, pivots) - places;
+        const Block source{complements_[child].data(), count};
+        parallel_for(count, grain_for(2 * count), [&](Size begin, Size end) {
+            for (Size j = begin; j < end; ++j) {
+                const double* __restrict from = &source(0, j);
+                const Size place = places[j];
+                if (j < inside) {
+                    double* __restrict to = &panels.lower(0, place);
+                    for (Size i = j; i < count; ++i) to[places[i]] += from[i];
+                } else {
+                    double* __restrict to = &complement(0, place - pivots);
+                    for (Size i = panels.symmetric() ? j : inside; i < count; ++i)
+                        to[places[i] - pivots] += from[i];
+                }
+                if (panels.symmetric()) continue;
+                for (Size i = 0; i < std::min(j, inside); ++i) panels.upper(place, places[i]) += from[i];
+            }
+        });
+        complements_[child] = {};
+    }
+
+    const Plan& plan_;
+    const Arrows& arrows_;
+    Input shift_;
+    double *lower_, *upper_;
+    std::vector<Buffer<double>>& complements_;
+    Buffer<Index> local_, places_;
+};
+
+}  // namespace
+
+Factor::Factor(View<const Size> indptr, View<const Index> indices, bool symmetric)
+    : symmetric_(symmetric), plan_({indptr, indices}, symmetric) {
+    route_updates();
+}
+
+Size Factor::bytes() const {
+    return 8 * ((symmetric_ ? 1 : 2) * plan_.entries + 2 * plan_.largest_update * plan_.largest_update);
+}
+
+Size Factor::factorize(View<const Size> indptr, View<const Index> indices, Input values, Input shift) {
+    const Arrows arrows({indptr, indices}, values, plan_, symmetric_);
+    double* lower = lower_.reserve(plan_.entries);
+    double* upper = symmetric_ ? lower : upper_.reserve(plan_.entries);
+    std::vector<Buffer<double>> complements(plan_.fronts.size());
+    std::atomic<Size> negative{0};
+    parallel_for(std::ssize(plan_.tasks), 1, [&](Size task, Size) {
+        Eliminator eliminator(plan_, arrows, shift, lower, upper, complements);
+        Size found = 0;
+        for (Index f = plan_.tasks[task].begin; f < plan_.tasks[task].end; ++f)
+            found += eliminator.eliminate(f);
+        negative += found;
+    });
+    Eliminator eliminator(plan_, arrows, shift, lower, upper, complements);
+    for (const Index f : plan_.top) negative += eliminator.eliminate(f);
+    return negative;
+}
+
+}  // namespace pm

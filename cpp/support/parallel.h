@@ -1,0 +1,27 @@
+// Threads are started and joined in each call, so there is no pool for a fork to break.
+#pragma once
+
+#include <functional>
+
+#include "support/view.h"
+
+namespace pm {
+
+// What the calling thread may use. Workers keep the defaults, so nested loops run serially.
+struct CallContext {
+    int threads = 1;
+    void (*check_interrupt)() = nullptr;  // throws to stop the call
+};
+CallContext& call_context();
+
+// Gives Ctrl-C a chance. Cheap enough to call every few microseconds.
+void poll_interrupt();
+
+// Runs body(begin, end) over [0, count) in chunks of `grain`. The chunks do not depend on the
+// number of threads, so neither do the results.
+void parallel_for(Size count, Size grain, const std::function<void(Size, Size)>& body);
+
+// A chunk length that is worth a thread, for items of about `work` operations each.
+inline Size grain_for(Size work) { return 1 + (Size{1} << 18) / (work + 1); }
+
+}  // namespace pm

@@ -1,0 +1,30 @@
+// The index types, and a borrowed C-contiguous array.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+namespace pm {
+
+using Index = std::int32_t;  // names a point
+using Size = std::int64_t;   // counts points, pairs or entries
+
+// An optional argument that was left out is a view with no data.
+template <class T>
+struct View {
+    T* data = nullptr;
+    std::array<Size, 4> shape{};
+
+    Size rows() const { return shape[0]; }
+    Size cols() const { return shape[1]; }
+    T* row(Size i) const { return data + i * shape[1] * shape[2] * shape[3]; }
+    T& operator[](Size i) const { return data[i]; }
+    explicit operator bool() const { return data != nullptr; }
+};
+
+using Input = View<const double>;
+using Output = View<double>;
+
+constexpr Size round_up(Size value, Size step) { return (value + step - 1) / step * step; }
+
+}  // namespace pm

@@ -1,0 +1,71 @@
+"""The choice of backend, made once at import."""
+
+import os
+import warnings
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+
+from .._runtime.threads import call_settings
+from .protocol import Kernels
+
+_LEVELS = {"baseline": 1, "v3": 3, "v4": 4}
+
+
+def _choose_backend() -> str:
+    wanted = os.environ.get("PYMANIFOLD_BACKEND", "")
+    if wanted not in ("", "cpp", "numba"):
+        raise ValueError(f"PYMANIFOLD_BACKEND must be 'cpp' or 'numba', but is {wanted!r}")
+    if wanted == "numba" or find_spec("pymanifold._core") is not None:
+        return wanted or "cpp"
+    root = Path(__file__).parents[2]
+    cause = (
+        f"pymanifold was imported from its source tree, {root}, which has no compiled extension. "
+        "Run from another folder, or install with `pip install -e .`"
+        if (root / "CMakeLists.txt").exists()
+        else "pymanifold was installed without its C++ extension. Reinstall it with a C++20 compiler"
+    )
+    if wanted == "cpp":
+        raise ImportError(cause)
+    warnings.warn(
+        f"{cause}. The slower Numba backend is in use; PYMANIFOLD_BACKEND=numba accepts that.",
+        RuntimeWarning,
+        stacklevel=2,
+    )
+    return "numba"
+
+
+_BACKEND = _choose_backend()
+
+
+def backend() -> str:
+    """The backend in use, "cpp" or "numba". The variable PYMANIFOLD_BACKEND forces one."""
+    return _BACKEND
+
+
+@cache
+def simd_level() -> str:
+    """The best level that was built and that this processor runs, capped by PYMANIFOLD_SIMD."""
+    if _BACKEND == "numba":
+        return "chosen by Numba"
+    cap = os.environ.get("PYMANIFOLD_SIMD") or "v4"
+    if cap not in _LEVELS:
+        raise ValueError(f"PYMANIFOLD_SIMD must be one of {list(_LEVELS)}, but is {cap!r}")
+    best = min(import_module("pymanifold._core").best_level(), _LEVELS[cap])
+    built = (n for n in ("v4", "v3") if _LEVELS[n] <= best and find_spec(f"pymanifold._core_{n}"))
+    return next(built, "baseline")
+
+
+@cache
+def kernels() -> Kernels:
+    if _BACKEND == "numba":
+        from . import fallback
+
+        return fallback
+    import pymanifold._core as core
+
+    if simd_level() != "baseline":
+        core = import_module(f"pymanifold._core_{simd_level()}")  # noqa: F811
+    core.use_settings(call_settings)
+    return core

@@ -1,0 +1,147 @@
+"""The twin of cpp/kernels/lle/product."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._runtime.threads import thread_count
+from ..._types import Floats, Ints
+from .jit import jit, run
+
+_Step = tuple[Floats, Floats, float, float, float]  # x, out, weighted, same, previous
+
+
+@jit
+def _emit(step: _Step, i: int, column: int, product: float) -> None:
+    x, out, weighted, same, previous = step
+    before = previous * out[i, column] if previous != 0 else 0.0
+    out[i, column] = weighted * product + same * x[i, column] + before
+
+
+class _Products(NamedTuple):
+    sparse: Callable[..., None]
+    line: Callable[..., None]
+    lattice: Callable[..., None]
+
+
+@cache
+def _compiled(width: int) -> _Products:
+    """Numba turns the loops over columns into SIMD only if it knows their length."""
+
+    @jit
+    def sparse(begin: int, end: int, indptr: Ints, indices: Ints, weights: Floats, step: _Step) -> None:
+        x, total = step[0], np.empty(width)
+        for i in range(begin, end):
+            total[:] = 0.0
+            for at in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
+                weight, j = weights[at], np.uint64(indices[at])
+                for c in range(width):
+                    total[c] += weight * x[j, c]
+            for c in range(width):
+                _emit(step, i, c, total[c])
+
+    @jit
+    def line(
+        begin: int, end: int, positions: Floats, windows: Ints, groups: Ints, level: Floats,
+        slope: Floats, step: _Step,
+    ) -> None:
+        x = step[0]
+        for group in range(begin, end):
+            origin = positions[groups[group]]
+            low = high = windows[groups[group], 0]
+            total, moment = np.zeros(width), np.zeros(width)
+            for i in range(groups[group], groups[group + 1]):
+                for sign, start, stop in ((1, high, windows[i, 1]), (-1, low, windows[i, 0])):
+                    for j in range(start, stop):
+                        for c in range(width):
+                            total[c] += sign * x[j, c]
+                            moment[c] += sign * (positions[j] - origin) * x[j, c]
+                low, high = windows[i, 0], windows[i, 1]
+                for c in range(width):
+                    tilted = moment[c] - (positions[i] - origin) * total[c]
+                    _emit(step, i, c, level[i] * (total[c] - x[i, c]) + slope[i, 0] * tilted)
+
+    @jit
+    def lattice(
+        begin: int, end: int, line_starts: Ints, positions: Ints, line_length: int, stencil: Ints,
+        level: Floats, slope: Floats, step: _Step,
+    ) -> None:
+        x, line_reach, reach = step[0], stencil[:, 0].max(), stencil[:, 1].max()
+        ring, middle = 2 * line_reach + 1, line_length / 2
+        # Prefix sums of f and of position * f, for the lines within reach.
+        plain = np.zeros((ring, (line_length + 2 * reach + 1) * width))
+        weighted = np.zeros_like(plain)
+        totals, value = np.empty(line_length * width), np.empty(width)
+        for ahead in range(begin - line_reach, end + line_reach):
+            sums, moments = plain[ahead % ring], weighted[ahead % ring]
+            sums[:], moments[:] = 0.0, 0.0
+            if 0 <= ahead < len(line_starts) - 1:
+                for i in range(line_starts[ahead], line_starts[ahead + 1]):
+                    at = (positions[i] + reach + 1) * width
+                    for c in range(width):
+                        sums[at + c], moments[at + c] = x[i, c], (positions[i] - middle) * x[i, c]
+                for at in range(len(sums) - width):
+                    sums[at + width] += sums[at]
+                    moments[at + width] += moments[at]
+            current = ahead - line_reach
+            if current < begin:
+                continue
+            slots = (current + stencil[:, 0]) % ring
+            lows, highs = (reach - stencil[:, 1]) * width, (reach + stencil[:, 1] + 1) * width
+            totals[:] = 0.0
+            for s in range(len(stencil)):
+                low, high = plain[slots[s], lows[s] :], plain[slots[s], highs[s] :]
+                for at in range(len(totals)):
+                    totals[at] += high[at] - low[at]
+            for i in range(line_starts[current], line_starts[current + 1]):
+                at, along, tilted = positions[i] * width, slope[i, -1], False
+                for a in range(slope.shape[1]):
+                    tilted |= slope[i, a] != 0
+                for c in range(width):
+                    value[c] = level[i] * (totals[at + c] - x[i, c])
+                for s in range(len(stencil) if tilted else 0):
+                    across = -along * (positions[i] - middle)
+                    for a in range(slope.shape[1] - 1):
+                        across += slope[i, a] * stencil[s, 2 + a]
+                    slot, first, last = slots[s], lows[s] + at, highs[s] + at
+                    for c in range(width):
+                        value[c] += across * (plain[slot, last + c] - plain[slot, first + c])
+                        value[c] += along * (weighted[slot, last + c] - weighted[slot, first + c])
+                for c in range(width):
+                    _emit(step, i, c, value[c])
+
+    return _Products(sparse, line, lattice)
+
+
+def _step(x: Floats, out: Floats, *factors: float) -> _Step:
+    weighted, same, previous = map(float, factors)
+    return x, out, weighted, same, previous
+
+
+def sparse_product(
+    indptr: Ints, indices: Ints, weights: Floats, x: Floats, out: Floats, *factors: float
+) -> None:
+    length = 2**23 * len(out) // (1 + len(indices) * x.shape[1]) + 1
+    kernel = _compiled(x.shape[1]).sparse
+    run(kernel, len(out), length, indptr, indices, weights, _step(x, out, *factors))
+
+
+def line_product(
+    positions: Floats, windows: Ints, groups: Ints, level: Floats, slope: Floats, x: Floats,
+    out: Floats, *factors: float,
+) -> None:
+    count = len(groups) - 1
+    arguments = positions, windows, groups, level, slope, _step(x, out, *factors)
+    run(_compiled(x.shape[1]).line, count, 2**19 * count // x.size + 1, *arguments)
+
+
+def lattice_product(
+    line_starts: Ints, positions: Ints, line_length: int, stencil: Ints, level: Floats,
+    slope: Floats, x: Floats, out: Floats, *factors: float,
+) -> None:
+    lines = len(line_starts) - 1
+    shares = min(thread_count(), x.size // 2**16 + 1)
+    arguments = line_starts, positions, line_length, stencil, level, slope, _step(x, out, *factors)
+    run(_compiled(x.shape[1]).lattice, lines, -(-lines // shares), *arguments)

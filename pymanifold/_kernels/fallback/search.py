@@ -1,0 +1,131 @@
+"""Searches through SciPy's k-d tree and NumPy's matrix product, with the library's tie rule."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from ..._runtime.threads import map_chunks, serial_blas
+from ..._types import Floats, Ints
+from ..candidates import Pairs, first_k, pair_squares, product_candidates, without_self
+
+_ROUNDING = 1 + 1e-12  # covers SciPy's different order of summation
+
+
+class _Searcher(ABC):
+    def __init__(self, points: Floats, chunk: int) -> None:
+        self._points, self._chunk = points, chunk
+
+    @abstractmethod
+    def _nearest(self, queries: Floats, k: int) -> tuple[Floats, Ints]: ...
+
+    @abstractmethod
+    def _near(self, queries: Floats, radii: Floats) -> Pairs:
+        """At least the pairs within `radii`, sorted."""
+
+    def _ranked(self, queries: Floats, pairs: Pairs, k: int) -> tuple[Floats, Ints]:
+        return first_k(pairs, np.sqrt(pair_squares(queries, self._points, pairs)), k)
+
+    @serial_blas()
+    def nearest(self, queries: Floats | None, distances: Floats, indices: Ints) -> int:
+        k = indices.shape[1]
+
+        def fill(part: slice) -> None:
+            if queries is None:
+                found = self._nearest(self._points[part], k + 1)
+                found = without_self(*found, np.arange(part.start, part.stop))
+            else:
+                found = self._nearest(queries[part], k)
+            distances[part], indices[part] = found
+
+        map_chunks(fill, len(indices), self._chunk)
+        return 0
+
+    @serial_blas()
+    def balls(
+        self, queries: Floats | None, radii: Floats, keep_self: bool, indptr: Ints,
+        indices: Ints | None, distances: Floats | None,
+    ) -> None:
+        def fill(part: slice) -> None:
+            asked = (self._points if queries is None else queries)[part]
+            rows, columns = self._near(asked, radii[part])
+            squares = pair_squares(asked, self._points, (rows, columns))
+            inside = squares <= radii[part][rows] ** 2
+            if queries is None and not keep_self:
+                inside &= columns != rows + part.start
+            if indices is None:
+                indptr[1:][part] = np.bincount(rows[inside], minlength=len(asked))
+                return
+            span = slice(indptr[part.start], indptr[part.stop])
+            indices[span] = columns[inside]
+            if distances is not None:
+                distances[span] = np.sqrt(squares[inside])
+
+        map_chunks(fill, len(radii), min(self._chunk, 256))
+
+
+def _ball_pairs(tree: cKDTree, queries: Floats, radii: Floats) -> Pairs:
+    lists = tree.query_ball_point(queries, radii * _ROUNDING, return_sorted=True)
+    rows = np.repeat(np.arange(len(lists)), [len(found) for found in lists])
+    return rows, np.concatenate(lists).astype(np.int64)
+
+
+class Tree(_Searcher):
+    def __init__(self, points: Floats, projected: bool) -> None:
+        super().__init__(points, 1024)
+        self._tree = cKDTree(points)
+        self._thinned: dict[int, tuple[Ints, cKDTree]] = {}
+
+    @cached_property
+    def _copy_number(self) -> Ints:
+        groups = np.unique(self._points, axis=0, return_inverse=True)[1].ravel()
+        order = np.argsort(groups, kind="stable")
+        number = np.empty_like(order)
+        number[order] = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
+        return number
+
+    def _nearest(self, queries: Floats, k: int) -> tuple[Floats, Ints]:
+        rough, found = self._tree.query(queries, k + 1)
+        pairs = np.repeat(np.arange(len(queries)), k), found[:, :k].ravel()
+        distances, indices = self._ranked(queries, pairs, k)
+        tied = rough[:, k] <= rough[:, k - 1] * _ROUNDING
+        if tied.any():
+            # Only the first k copies of a point can be chosen, and the rest would cost n^2.
+            if k not in self._thinned:
+                kept = np.flatnonzero(self._copy_number < k)
+                self._thinned[k] = kept, cKDTree(self._points[kept])
+            kept, tree = self._thinned[k]
+            rows, columns = _ball_pairs(tree, queries[tied], rough[tied, k - 1])
+            distances[tied], indices[tied] = self._ranked(queries[tied], (rows, kept[columns]), k)
+        return distances, indices
+
+    def _near(self, queries: Floats, radii: Floats) -> Pairs:
+        return _ball_pairs(self._tree, queries, radii)
+
+    def nearest_in_full(
+        self, queries: Floats | None, full_points: Floats, full_queries: Floats | None,
+        slack: float, distances: Floats, indices: Ints,
+    ) -> int:
+        # Pruning by a projection pays only inside a compiled loop.
+        Screen(full_points, full_points[0], 1.0).nearest(full_queries, distances, indices)
+        return len(indices) * full_points.size
+
+
+class Screen(_Searcher):
+    def __init__(self, points: Floats, centre: Floats, scale: float) -> None:
+        super().__init__(points, 2**21 // len(points) + 16)
+        self._centre, self._centred = centre, points - centre
+        self._norms = np.einsum("nd,nd->n", self._centred, self._centred)
+
+    def _candidates(self, queries: Floats, bound: int | Floats) -> Pairs:
+        centred = queries - self._centre
+        norms = np.einsum("nd,nd->n", centred, centred)
+        products = centred @ self._centred.T
+        return product_candidates(products, norms, self._norms, queries.shape[1], bound)
+
+    def _nearest(self, queries: Floats, k: int) -> tuple[Floats, Ints]:
+        return self._ranked(queries, self._candidates(queries, k), k)
+
+    def _near(self, queries: Floats, radii: Floats) -> Pairs:
+        return self._candidates(queries, radii**2)

@@ -1,0 +1,41 @@
+"""Sparse assembly and factorisation through SciPy."""
+
+import numpy as np
+from scipy.sparse import coo_array, csr_array, diags_array
+from scipy.sparse.linalg import splu
+
+from ..._runtime.threads import interruptible
+from ..._types import Floats, Ints
+
+
+class Factor:
+    def __init__(self, indptr: Ints, indices: Ints, symmetric: bool) -> None:
+        self._entries = len(indices)
+
+    def bytes(self) -> int:
+        # SuperLU cannot say in advance. This is the fill of a surface, the mildest common case.
+        return 200 * self._entries
+
+    def factorize(self, indptr: Ints, indices: Ints, values: Floats, shift: Floats) -> int:
+        matrix = csr_array((values, indices, indptr), shape=(len(shift), len(shift)))
+        # The extra shift keeps SuperLU from refusing an exactly singular matrix.
+        shifted = (matrix + diags_array(shift + 1e-15)).tocsc()
+        self._factors = interruptible(
+            lambda: splu(shifted, diag_pivot_thresh=0.0), long=self._entries > 50_000
+        )
+        return int((self._factors.U.diagonal() < 0).sum())
+
+    def solve(self, right: Floats, transpose: bool, solution: Floats) -> None:
+        solution[:] = self._factors.solve(right.T, "T" if transpose else "N").T
+
+
+def sum_blocks(
+    members: Ints, blocks: Floats, indptr: Ints, indices: Ints | None, values: Floats | None
+) -> None:
+    n, k = len(indptr) - 1, members.shape[1]
+    places = np.repeat(members, k, axis=1).ravel(), np.tile(members, k).ravel()
+    total = coo_array((blocks.ravel(), places), shape=(n, n)).tocsr()
+    if indices is None or values is None:
+        indptr[1:] = np.diff(total.indptr)
+    else:
+        indices[:], values[:] = total.indices, total.data

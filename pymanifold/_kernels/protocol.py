@@ -1,0 +1,137 @@
+"""What each backend provides.
+
+Arrays are C-contiguous. Points are named by int32 in sparse patterns and by int64 in neighbour
+tables; row pointers are int64. Kernels check nothing and fill the caller's outputs.
+"""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from .._types import Floats, Ints
+
+
+class Searcher(Protocol):
+    """Exact search. With no queries, the points themselves are the queries."""
+
+    def nearest(self, queries: Floats | None, distances: Floats, indices: Ints, /) -> int | None:
+        """Fill each row by ascending distance, then index, leaving a point out of its own row.
+
+        A grid may give a row up, marking it with a first index of -1. A tree returns the
+        coordinates that it read, for up to 256 queries.
+        """
+
+    def balls(
+        self,
+        queries: Floats | None,
+        radii: Floats,
+        keep_self: bool,
+        indptr: Ints,
+        indices: Ints | None,
+        distances: Floats | None,
+        /,
+    ) -> None:
+        """Fill the sorted rows of closed balls or, with no indices, count into `indptr[1:]`."""
+
+
+class GridSearcher(Searcher, Protocol):
+    def crowding(self) -> float:
+        """How many points share the cell of an average point."""
+
+
+class TreeSearcher(Searcher, Protocol):
+    def nearest_in_full(
+        self,
+        queries: Floats | None,
+        full_points: Floats,
+        full_queries: Floats | None,
+        slack: float,
+        distances: Floats,
+        indices: Ints,
+        /,
+    ) -> int:
+        """`nearest` among the full points, of which the tree holds a projection."""
+
+
+class Factorization(Protocol):
+    """Sparse L U with diagonal pivots. The constructor sees the pattern only."""
+
+    def bytes(self) -> int:
+        """What `factorize` will allocate."""
+
+    def factorize(self, indptr: Ints, indices: Ints, values: Floats, shift: Floats, /) -> int:
+        """Factor the matrix plus diag(shift), and return the number of negative pivots."""
+
+    def solve(self, right: Floats, transpose: bool, solution: Floats, /) -> None:
+        """Solve for each row of `right`."""
+
+
+class Kernels(Protocol):
+    """The headers under cpp/kernels give each kernel's arguments in full."""
+
+    @property
+    def Grid(self) -> Callable[[Floats, Floats, float, Ints], GridSearcher]:
+        """(points, origin, cell size, cells along each axis)"""
+
+    @property
+    def Tree(self) -> Callable[[Floats, bool], TreeSearcher]:
+        """(points, whether they are a projection)"""
+
+    @property
+    def Screen(self) -> Callable[[Floats, Floats, float], Searcher]:
+        """(points, centre, a scale that suits float32)"""
+
+    @property
+    def Factor(self) -> Callable[[Ints, Ints, bool], Factorization]:
+        """(indptr, indices, whether the matrix is symmetric and semidefinite)"""
+
+    def lle_weights(
+        self, points: Floats, centres: Floats, indptr: Ints, indices: Ints, c: float, reg: float,
+        subtract: bool, weights: Floats, failed: Ints, /,
+    ) -> None:
+        """Rows of W, or of I - W, with the ridge c + reg * trace."""
+
+    def assemble_pattern(self, neighbors: Ints, pattern: Ints, /) -> None:
+        """Sort each row, adding the diagonal if `pattern` is the wider."""
+
+    def sparse_product(
+        self, indptr: Ints, indices: Ints, weights: Floats, x: Floats, out: Floats,
+        weighted: float, same: float, previous: float, /,
+    ) -> None:
+        """out = weighted * W x + same * x + previous * out, for 1 or a multiple of 8 columns."""
+
+    def line_product(
+        self, positions: Floats, windows: Ints, groups: Ints, level: Floats, slope: Floats,
+        x: Floats, out: Floats, weighted: float, same: float, previous: float, /,
+    ) -> None:
+        """The same, for weights level + slope * offset on sorted points of a line."""
+
+    def lattice_product(
+        self, line_starts: Ints, positions: Ints, line_length: int, stencil: Ints, level: Floats,
+        slope: Floats, x: Floats, out: Floats, weighted: float, same: float, previous: float, /,
+    ) -> None:
+        """The same, on a lattice."""
+
+    def frobenius_chain(
+        self, tables: Floats, problems: Floats, tolerance: float, ends: Floats,
+        coefficients: Floats | None, unconverged: Ints, /,
+    ) -> None:
+        """Sum a Frobenius series, and continue it over the following segments."""
+
+    def sum_blocks(
+        self, members: Ints, blocks: Floats, indptr: Ints, indices: Ints | None,
+        values: Floats | None, /,
+    ) -> None:
+        """Sum dense blocks into CSR or, with no indices, count into `indptr[1:]`."""
+
+    def local_pca(
+        self, points: Floats, members: Ints, weights: Floats | None, centres: Floats | None,
+        variances: Floats, scores: Floats | None, axes: Floats | None, /,
+    ) -> None:
+        """Principal components of each patch."""
+
+    def fit_charts(
+        self, points: Floats, targets: Floats, sample_weights: Floats | None, queries: Floats,
+        distances: Floats, neighbors: Ints, dimension: int, quadratic: bool, ridges: Floats,
+        values: Floats, gradients: Floats | None, spreads: Floats | None, details: Floats | None, /,
+    ) -> None:
+        """One local regression for each query and ridge."""

@@ -1,0 +1,142 @@
+"""How many threads a call may use, and loops that use them.
+
+Threads are started for each call, because a standing pool does not survive a fork.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
+from functools import cache
+from typing import Any, TypeVar
+
+import threadpoolctl
+
+_T = TypeVar("_T")
+_call_limit: ContextVar[int | None] = ContextVar("pymanifold_threads", default=None)
+
+
+def _default_threads() -> int:
+    # joblib and Dask set this variable in their workers, to share out the cores.
+    requested = os.environ.get("OMP_NUM_THREADS", "").split(",")[0]
+    if requested.isdecimal() and int(requested) > 0:
+        return int(requested)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class _Controller(threadpoolctl.LibController):  # type: ignore[misc]
+    """Puts the process-wide limit under `threadpoolctl.threadpool_limits`."""
+
+    user_api = internal_api = "pymanifold"
+    # threadpoolctl finds controllers through loaded libraries. The Numba backend has no library
+    # of its own, and NumPy's is always there.
+    filename_prefixes = ("_multiarray_umath",)
+    limit = _default_threads()
+
+    def get_num_threads(self) -> int:
+        return _Controller.limit
+
+    def set_num_threads(self, num_threads: int) -> None:
+        _Controller.limit = max(1, int(num_threads))
+
+    def get_version(self) -> None:
+        return None
+
+
+threadpoolctl.register(_Controller)
+
+
+def thread_count() -> int:
+    """The number of threads that the current call may use."""
+    return _call_limit.get() or _Controller.limit
+
+
+def call_settings() -> tuple[int, bool]:
+    """What a compiled kernel asks on entry: its threads, and whether Ctrl-C can reach it."""
+    return thread_count(), threading.current_thread() is threading.main_thread()
+
+
+@contextmanager
+def limit_threads(n_jobs: int | None) -> Iterator[None]:
+    """Apply `n_jobs` to this thread's calls. None and -1 mean all, -2 all but one."""
+    if n_jobs == 0:
+        raise ValueError("n_jobs must not be 0: give a number of threads, or -1 for all")
+    if n_jobs is None or n_jobs < 0:
+        n_jobs = max(1, thread_count() + 1 + (n_jobs or -1))
+    token = _call_limit.set(min(int(n_jobs), 1024))
+    try:
+        yield
+    finally:
+        _call_limit.reset(token)
+
+
+@cache
+def _blas() -> Any:
+    import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be found)
+
+    return threadpoolctl.ThreadpoolController().select(user_api="blas")
+
+
+class _BlasHold:
+    """The BLAS limit is process-wide, so the last of several concurrent calls lifts it."""
+
+    lock = threading.Lock()
+    holders = 0
+    limiter: Any = None
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: setattr(_BlasHold, "lock", threading.Lock()))
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Keep BLAS to one thread: its idle threads spin on our cores, and reorder sums."""
+    with _BlasHold.lock:
+        if _BlasHold.holders == 0:
+            _BlasHold.limiter = _blas().limit(limits=1)
+        _BlasHold.holders += 1
+    try:
+        yield
+    finally:
+        with _BlasHold.lock:
+            _BlasHold.holders -= 1
+            if _BlasHold.holders == 0:
+                _BlasHold.limiter.restore_original_limits()
+
+
+def chunks(count: int, length: int) -> list[slice]:
+    """Consecutive slices of at most `length` that cover range(count)."""
+    length = max(1, length)
+    return [slice(start, min(start + length, count)) for start in range(0, count, length)]
+
+
+def map_chunks(work: Callable[[slice], _T], count: int, length: int) -> list[_T]:
+    """`work` on each chunk, in parallel. The chunks do not depend on the number of threads."""
+    parts = chunks(count, length)
+    threads = min(thread_count(), len(parts))
+    if threads <= 1:
+        return [work(part) for part in parts]
+    pool = ThreadPoolExecutor(threads, initializer=_call_limit.set, initargs=(1,))
+    try:
+        return list(pool.map(work, parts))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def interruptible(work: Callable[[], _T], *, long: bool) -> _T:
+    """Run a library call that ignores Ctrl-C. If it is `long`, the caller can still leave."""
+    if not long:
+        return work()
+    outcome: Future[_T] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=copy_context().run, args=(run,), daemon=True).start()
+    return outcome.result()

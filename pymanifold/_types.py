@@ -1,0 +1,46 @@
+"""Array aliases, and what public classes have in common."""
+
+from dataclasses import fields
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+# NumPy's stubs lose the element type in most arithmetic, so these name the intent only.
+Floats: TypeAlias = NDArray[Any]
+Ints: TypeAlias = NDArray[Any]
+Bools: TypeAlias = NDArray[Any]
+Sparse: TypeAlias = Any
+Seed: TypeAlias = int | np.random.Generator | None
+
+_Class = TypeVar("_Class", bound=type)
+
+
+def public(cls: _Class) -> _Class:
+    """Report `pymanifold` as the class's module, so that pickles survive a move of files."""
+    cls.__module__ = "pymanifold"
+    return cls
+
+
+@public
+class ConvergenceError(RuntimeError):
+    """An iteration did not reach its tolerance. No partial result is returned."""
+
+
+class Result:
+    """A dataclass whose repr shows large arrays by their shape."""
+
+    def __repr__(self) -> str:
+        def shown(value: object) -> str:
+            if not isinstance(value, np.ndarray):
+                return repr(value)
+            if value.ndim > 1 and value.size > 9:
+                return f"<array of shape {value.shape}>"
+            return np.array2string(value, precision=6, threshold=9, separator=", ")
+
+        parts = (
+            f"{field.name}={shown(getattr(self, field.name))}"
+            for field in fields(self)  # type: ignore[arg-type]
+            if field.repr
+        )
+        return f"{type(self).__name__}({', '.join(parts)})"

@@ -1,0 +1,55 @@
+"""Solving with a sparse matrix, factored once."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from .._kernels import kernels
+from .._runtime.memory import require_memory
+from .._runtime.threads import interruptible
+from .._types import Floats, Sparse
+
+Solve = Callable[[Floats, bool], Floats]  # (right sides as rows, transpose) -> solutions
+
+
+class SparseSolver:
+    """Orders the matrix once. Its diagonal must be about 1, or up to a few hundred."""
+
+    def __init__(self, matrix: Sparse, symmetric: bool = False) -> None:
+        self._pattern = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False)
+        self._values = matrix.data
+        what = f"factoring the matrix of {matrix.shape[0]:,} points"
+        cure = "use fewer points or fewer neighbours"
+        require_memory(40.0 * matrix.nnz, what, cure)
+        if matrix.nnz > 8e8:
+            raise ValueError(f"{what} is limited to 800,000,000 entries: {cure}")
+        self._factor = interruptible(
+            lambda: kernels().Factor(*self._pattern, symmetric), long=matrix.nnz > 2e6
+        )
+        require_memory(self._factor.bytes(), what, cure)
+        self.negative_pivots = 0
+
+    def shifted(self, shift: Floats) -> Solve:
+        """Factor the matrix plus diag(shift), in place of any earlier factorisation."""
+        self.negative_pivots = self._factor.factorize(*self._pattern, self._values, shift)
+        return self._solve
+
+    def _solve(self, right: Floats, transpose: bool) -> Floats:
+        solution = np.empty(right.shape)
+        self._factor.solve(np.ascontiguousarray(right), transpose, solution)
+        return solution
+
+
+def pivoted_solver(matrix: Sparse, shift: Floats, dense: bool) -> Solve:
+    """LAPACK or SuperLU with partial pivoting: slower, and stable for any matrix."""
+    from scipy.linalg.lapack import dgetrf, dgetrs
+    from scipy.sparse import diags_array
+    from scipy.sparse.linalg import splu
+
+    n = len(shift)
+    shifted = (matrix + diags_array(shift + 1e-15)).tocsc()
+    if not dense:
+        factors = interruptible(lambda: splu(shifted), long=n > 2000)
+        return lambda right, transpose: factors.solve(right.T, "T" if transpose else "N").T
+    lu, pivots, _ = interruptible(lambda: dgetrf(shifted.toarray(), overwrite_a=True), long=n > 2000)
+    return lambda right, transpose: dgetrs(lu, pivots, right.T, trans=int(transpose))[0].T

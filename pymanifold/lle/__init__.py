@@ -1,0 +1,1 @@
+"""Locally Linear Embedding: the matrix, its spectrum, and the estimator."""

@@ -1,0 +1,153 @@
+"""W as a map, stored only if the points are neither on a line nor on a lattice."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from .._kernels import kernels
+from .._types import Bools, Floats, Ints, Sparse
+from ..neighbors.index import NeighborIndex
+from ..neighbors.pattern import Pattern
+from .weights import Neighborhoods, refuse_isolated, refuse_singular
+from .windows import Windows, find_windows
+
+
+class Averaging(ABC):
+    """W among the rows `order` of X, in that order."""
+
+    order: Ints
+    size: int
+    panel: int
+    row_length: float
+
+    @abstractmethod
+    def step(self, x: Floats, out: Floats, weighted: float, same: float, previous: float) -> None:
+        """out = weighted * W x + same * x + previous * out"""
+
+    @abstractmethod
+    def transposed(self, x: Floats) -> Floats:
+        """W' x"""
+
+    @abstractmethod
+    def matrix(self) -> Sparse:
+        """I - W"""
+
+
+def _spatial_order(points: Floats) -> Ints:
+    """Rows in Z-order on the widest axes, so that a product finds its neighbours in cache."""
+    spans = np.array([np.ptp(x) for x in points.T])
+    axes = np.argsort(-spans)[:3]
+    cells = [((x - x.min()) / (spans.max() or 1.0) * 1023).astype(np.int64) for x in points.T[axes]]
+    spread = sum(((np.arange(1024) >> bit) & 1) << (3 * bit) for bit in range(10))
+    return np.argsort(sum(np.asarray(spread)[c] << a for a, c in enumerate(cells)), kind="stable")
+
+
+class _Stored(Averaging):
+    panel = 32
+
+    def __init__(self, given: Neighborhoods, keep: Bools | None) -> None:
+        order = _spatial_order(given.index.scaled)
+        nearest = None if given.nearest is None else np.argsort(order)[given.nearest[order]]
+        index = NeighborIndex(given.index.points[order], given.index.precision)
+        weights = Neighborhoods(index, given.eps, given.c, nearest).matrix(False, names=order)
+        if keep is not None:
+            weights, order = weights[keep[order]][:, keep[order]], order[keep[order]]
+        self._weights, self._pattern = weights, Pattern.of_matrix(weights)
+        self.order, self.size, self.row_length = order, len(order), weights.nnz / len(order)
+
+    def step(self, x: Floats, out: Floats, weighted: float, same: float, previous: float) -> None:
+        kernels().sparse_product(*self._pattern, self._weights.data, x, out, weighted, same, previous)
+
+    def transposed(self, x: Floats) -> Floats:
+        return np.asarray(self._weights.T @ x)
+
+    def matrix(self) -> Sparse:
+        from scipy.sparse import eye_array
+
+        return eye_array(self.size, format="csr") - self._weights
+
+
+class _MatrixFree(Averaging):
+    """The weight of a neighbour at offset h is level + slope . h."""
+
+    panel = 8
+
+    def __init__(self, given: Neighborhoods, windows: Windows, keep: Bools | None) -> None:
+        count, first, second = windows.moments()
+        refuse_isolated(count == 0, given.eps, windows.order)
+        tilt = np.zeros(first.shape)
+        edge = np.flatnonzero(sum(abs(column) for column in first.T))
+        ridged = second[edge] + np.diag(given.c / windows.units**2)
+        if len(windows.units) == 1:
+            tilt[edge] = first[edge] / ridged[:, 0]
+        else:
+            diagonal = np.einsum("nii->ni", ridged).prod(axis=1)
+            refuse_singular(~(np.linalg.det(ridged) > 1e-14 * diagonal), "c")
+            tilt[edge] = np.linalg.solve(ridged, first[edge, :, None])[..., 0]
+        total = count - np.einsum("nd,nd->n", tilt, first)
+        refuse_singular(~(total > 1e-11 * count), "c")
+        self._level, self._slope = 1 / total, -tilt / total[:, None]
+        if keep is not None:
+            kept = keep[windows.order]
+            windows, self._level, self._slope = windows.subset(kept), self._level[kept], self._slope[kept]
+        self._given, self._windows = given, windows
+        self.order, self.size, self.row_length = windows.order, len(windows.order), count.mean()
+        # Where a ball is nearly flat, level and slope cancel, and sums lose digits with them.
+        self.sound = (count / total).max() < 1e4
+
+    def step(self, x: Floats, out: Floats, weighted: float, same: float, previous: float) -> None:
+        self._windows.step(self._level, self._slope, x, out, weighted, same, previous)
+
+    def transposed(self, x: Floats) -> Floats:
+        # Neighbours are mutual, and the offset from i to j is minus that from j to i.
+        out, no_level, no_slope = np.empty_like(x), np.zeros(self.size), np.zeros_like(self._slope)
+        self._windows.step(no_level + 1, no_slope, self._level[:, None] * x, out, 1.0, 0.0, 0.0)
+        for axis, unit in enumerate(np.eye(self._slope.shape[1])):
+            self._windows.step(no_level, no_slope + unit, self._slope[:, axis, None] * x, out, -1.0, 0.0, 1.0)
+        return out
+
+    def matrix(self) -> Sparse:
+        return self._given.matrix(subtract=True)[self.order][:, self.order]
+
+
+def averaging(given: Neighborhoods, keep: Bools | None = None) -> Averaging:
+    if given.nearest is None and not given.index.has_blurred_ties(given.eps):
+        windows = find_windows(given.index.scaled, given.eps * given.index.scale)
+        if windows is not None and (free := _MatrixFree(given, windows, keep)).sound:
+            return free
+    return _Stored(given, keep)
+
+
+def lle_operator(
+    X: Any, eps: float | None = None, n_neighbors: int | None = None, dim: int | None = None,
+    c: float | None = None,
+) -> Any:
+    """I - W as a SciPy `LinearOperator`, with `rmatvec`. The arguments are those of `lle_weights`.
+
+    For eps-balls on a line or an axis-aligned grid, in any row order, no matrix is stored.
+    """
+    from scipy.sparse.linalg import LinearOperator
+
+    weights = averaging(Neighborhoods.of(X, eps, n_neighbors, dim, c))
+    n = weights.size
+
+    def multiply(vectors: Floats, transpose: bool = False) -> Floats:
+        if np.iscomplexobj(vectors):
+            return multiply(vectors.real, transpose) + 1j * multiply(vectors.imag, transpose)
+        given = np.asarray(vectors, float).reshape(n, -1)[weights.order]
+        columns = given.shape[1]
+        x = np.ascontiguousarray(given if columns == 1 else np.pad(given, ((0, 0), (0, -columns % 8))))
+        if transpose:
+            out = x - weights.transposed(x)
+        else:
+            weights.step(x, out := np.empty_like(x), -1.0, 1.0, 0.0)
+        given[weights.order] = out[:, :columns]
+        return given
+
+    def multiply_transposed(vectors: Floats) -> Floats:
+        return multiply(vectors, transpose=True)
+
+    return LinearOperator(
+        (n, n), multiply, multiply_transposed, multiply, np.float64, multiply_transposed
+    )

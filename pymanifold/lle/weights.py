@@ -1,0 +1,129 @@
+"""The LLE matrix of the boundary paper, with the regulariser c = n eps^(d+3)."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._inputs import as_count, as_points, as_positive, storage_precision
+from .._kernels import kernels
+from .._types import Bools, Floats, Ints, Sparse
+from ..neighbors.index import NeighborIndex
+from ..neighbors.pattern import Pattern
+from ..neighbors.search import as_neighbor_count
+
+
+def refuse_isolated(isolated: Bools, eps: float, names: Ints | None = None) -> None:
+    """`names` are the user's rows, if the points have been reordered."""
+    if isolated.any():
+        first = isolated.argmax() if names is None else names[isolated].min()
+        raise ValueError(
+            f"{isolated.sum():,} of {len(isolated):,} points have no neighbour within eps = "
+            f"{eps:g}, the first being row {first}: choose a larger eps, "
+            "use n_neighbors, or drop those points"
+        )
+
+
+def refuse_singular(failed: Bools, ridge: str) -> None:
+    if failed.any():
+        raise ValueError(
+            f"the neighbourhoods of {np.count_nonzero(failed):,} points are too degenerate to give "
+            f"weights with so small a regulariser: raise {ridge}"
+        )
+
+
+def solve_weights(
+    points: Floats, centres: Floats, pattern: Pattern, c: float, reg: float = 0.0,
+    subtract: bool = False,
+) -> Floats:
+    """The values of W, or of I - W, on `pattern`, with the ridge c + reg * trace."""
+    weights, failed = np.empty(len(pattern.indices)), np.empty(len(centres), np.uint8)
+    kernels().lle_weights(points, centres, *pattern, c, reg, subtract, weights, failed)
+    refuse_singular(failed, "c" if c else "reg (or c)")
+    return weights
+
+
+def scaled_regularizer(c: float | None, n: int, eps: float, dim: int, scale: float) -> float:
+    """c, by default n eps^(dim+3), for coordinates that have been multiplied by `scale`."""
+    if c is not None:
+        return min(as_positive(c, "c", or_zero=True) * scale * scale, 1e300)
+    exponent = math.log(n) + (dim + 3) * math.log(eps) + 2 * math.log(scale)
+    if not -690 < exponent < 690:
+        raise ValueError(
+            f"the default c = n * eps**(dim + 3) is out of range for eps = {eps:g} and dim = "
+            f"{dim}: give the intrinsic dimension as dim, rescale X, or give c"
+        )
+    return math.exp(exponent)
+
+
+@dataclass(frozen=True)
+class Neighborhoods:
+    """Validated arguments: balls of radius eps, or the `nearest` table if there is one."""
+
+    index: NeighborIndex
+    eps: float
+    c: float  # in the index's scale
+    nearest: Ints | None
+
+    @classmethod
+    def of(
+        cls, X: Any, eps: float | None, n_neighbors: int | None, dim: int | None, c: float | None
+    ) -> "Neighborhoods":
+        points = as_points(X)
+        n, ambient = points.shape
+        index = NeighborIndex(points, storage_precision(X))
+        dim = ambient if dim is None else as_count(dim, "dim", 1, ambient, "the columns of X")
+        eps = None if eps is None else as_positive(eps, "eps")
+        nearest = None
+        if n_neighbors is not None:
+            distances, nearest = index.nearest(as_neighbor_count(n_neighbors, "n_neighbors", n))
+            eps = eps or float(np.median(distances[:, -1]))
+            if eps == 0:
+                raise ValueError(
+                    "most points have n_neighbors duplicates or more, so eps would be 0: "
+                    "remove the duplicates, raise n_neighbors, or give eps"
+                )
+        if eps is None:
+            raise ValueError("give eps, the radius of a neighbourhood, or n_neighbors")
+        return cls(index, eps, scaled_regularizer(c, n, eps, dim, index.scale), nearest)
+
+    def matrix(self, subtract: bool, names: Ints | None = None) -> Sparse:
+        """W or, with `subtract`, I - W."""
+        if self.nearest is None:
+            pattern = self.index.within(self.eps, keep_self=subtract)[0]
+            refuse_isolated(pattern.counts == subtract, self.eps, names)
+        else:
+            pattern = Pattern.of_neighbors(self.nearest, diagonal=subtract)
+        points = self.index.scaled
+        matrix = pattern.to_csr(solve_weights(points, points, pattern, self.c, subtract=subtract))
+        matrix.has_canonical_format = True
+        return matrix
+
+
+def lle_weights(
+    X: Any, eps: float | None = None, n_neighbors: int | None = None, dim: int | None = None,
+    c: float | None = None,
+) -> Sparse:
+    """The matrix W, whose row i rebuilds point i from its neighbours and sums to 1.
+
+    Args:
+        X: Points, of shape (n, D).
+        eps: The radius of the open ball of neighbours. With `n_neighbors` it only sets c, and
+            defaults to the median distance of the last neighbour.
+        n_neighbors: Use this many nearest neighbours in place of the ball.
+        dim: The intrinsic dimension. It defaults to D, so give it for a curve or a surface.
+        c: The regulariser, by default n * eps**(dim + 3).
+
+    Returns:
+        A `csr_array` with sorted indices.
+    """
+    return Neighborhoods.of(X, eps, n_neighbors, dim, c).matrix(subtract=False)
+
+
+def lle_matrix(
+    X: Any, eps: float | None = None, n_neighbors: int | None = None, dim: int | None = None,
+    c: float | None = None,
+) -> Sparse:
+    """I - W as a `csr_array`, assembled in one pass. The arguments are those of `lle_weights`."""
+    return Neighborhoods.of(X, eps, n_neighbors, dim, c).matrix(subtract=True)

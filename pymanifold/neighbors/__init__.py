@@ -1,0 +1,1 @@
+"""Exact neighbour search, shared by LLE, geometry and regression."""

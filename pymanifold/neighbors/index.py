@@ -1,0 +1,239 @@
+"""Exact search among dense points: the choice of structure, and the rule for ties at eps."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from .._inputs import magnitude, safe_scale
+from .._kernels import kernels
+from .._kernels.candidates import without_self
+from .._kernels.protocol import GridSearcher, Searcher, TreeSearcher
+from .._runtime.memory import fits, require_memory
+from .._runtime.threads import map_chunks, serial_blas
+from .._types import Floats, Ints
+from .pattern import Pattern
+
+_EPSILON = float(np.finfo(float).eps)
+_MOST_TREE_AXES = 16  # kMostColumns of the compiled tree
+_POINTS_PER_CELL = {1: 4.0, 2: 3.0, 3: 4.0}
+_TRIAL_QUERIES = 24
+
+
+def spread_sample(rows: Floats, count: int) -> Floats:
+    """About `count` rows, chosen without regard to any period in their order."""
+    if len(rows) <= count:
+        return rows
+    return rows[(np.arange(count) * 0.6180339887498949 % 1 * len(rows)).astype(np.int64)]
+
+
+def open_radii(eps: float, norms: Floats, precision: float = _EPSILON) -> Floats:
+    """Radii of closed balls that leave out a distance which is eps up to rounding."""
+    return np.asarray(eps * (1 - 1e-12) - np.minimum(2 * precision * (norms + eps), eps / 4))
+
+
+def row_norms(points: Floats) -> Floats:
+    return np.asarray(np.sqrt(np.einsum("nd,nd->n", points, points)))
+
+
+def _even_grid(points: Floats, least_cell: float) -> GridSearcher | None:
+    """A grid on the points, or None if they are too clustered for one."""
+    n, dimension = points.shape
+    # Points beyond the sample's box fall in the edge cells, so an outlier cannot stretch it.
+    sample = spread_sample(points, 1024).T.copy()
+    origin = sample.min(axis=1)
+    extents = sample.max(axis=1) - origin
+    if extents.max() < 1e-100:
+        return None
+    share = _POINTS_PER_CELL[dimension] / n
+    # An axis thinner than a cell takes no share of the cells.
+    logs = np.log(np.sort(extents[extents > 0])[::-1]).cumsum() + math.log(share)
+    cell = math.exp((logs / np.arange(1, len(logs) + 1)).max())
+    width = max(cell, least_cell)
+    shape = (extents / width).astype(np.int64) + 1
+    grid = kernels().Grid(points, origin, width, shape)
+    even = _POINTS_PER_CELL[dimension] * min(width / cell, n) ** dimension + 1
+    return grid if grid.crowding() < 3 * even else None
+
+
+class _Guide:
+    """A tree on the leading principal components, for wide points near a small subspace."""
+
+    def __init__(self, points: Floats, centre: Floats, basis: Floats) -> None:
+        self._points, self._centre, self._basis = points, centre, basis
+        projected, self._radius = self._project(points)
+        self._tree = kernels().Tree(projected, True)
+
+    @classmethod
+    @serial_blas()
+    def of(cls, points: Floats) -> "_Guide | None":
+        sample = spread_sample(points, 96)
+        centre = sample.mean(axis=0)
+        sample = sample - centre
+        variances, vectors = np.linalg.eigh(sample @ sample.T)
+        leading = variances[::-1][:_MOST_TREE_AXES]
+        if not leading.sum() > 0.9 * variances.sum():
+            return None
+        count = int((leading > 2e-3 * leading[0]).sum())
+        basis = np.linalg.qr(sample.T @ vectors[:, -count:])[0]
+        return cls(points, centre, basis * (1 - 1e-12))  # so that it never lengthens
+
+    @serial_blas()
+    def _project(self, rows: Floats) -> tuple[Floats, float]:
+        projected = np.empty((len(rows), self._basis.shape[1]))
+
+        def fill(part: slice) -> float:
+            centred = rows[part] - self._centre
+            np.matmul(centred, self._basis, out=projected[part])
+            return float(row_norms(centred).max())
+
+        return projected, max(map_chunks(fill, len(rows), 2**17 // rows.shape[1]))
+
+    def nearest(self, queries: Floats | None, distances: Floats, indices: Ints) -> int:
+        projected, radius = (None, 0.0) if queries is None else self._project(queries)
+        slack = 8 * _EPSILON * self._points.shape[1] * max(radius, self._radius)
+        return self._tree.nearest_in_full(
+            projected, self._points, queries, slack, distances, indices
+        )
+
+
+class NeighborIndex:
+    """Builds each structure when a query first calls for it, and keeps it.
+
+    `precision` is the relative rounding of the type that the coordinates came in.
+    """
+
+    def __init__(self, points: Floats, precision: float = _EPSILON) -> None:
+        self.points, self.precision = points, precision
+        self._largest = magnitude(points)
+        self.scale = safe_scale(self._largest)
+        self.scaled = points if self.scale == 1 else points * self.scale
+        self._reads: dict[int, float] = {}
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def in_scale(self, queries: Floats) -> Floats:
+        if magnitude(queries) > 2.0**480 / self.scale:
+            raise ValueError("the queries are too large beside the points: distances would overflow")
+        return queries if self.scale == 1 else queries * self.scale
+
+    @cached_property
+    def _grid(self) -> GridSearcher | None:
+        if self.points.shape[1] > 3:
+            return None
+        if len(self) > 20_000 and _even_grid(spread_sample(self.scaled, 2048), 0.0) is None:
+            return None
+        return _even_grid(self.scaled, 0.0)
+
+    @cached_property
+    def _tree(self) -> TreeSearcher:
+        return kernels().Tree(self.scaled, False)
+
+    @cached_property
+    def _pruning(self) -> TreeSearcher | _Guide | None:
+        return self._tree if self.points.shape[1] <= _MOST_TREE_AXES else _Guide.of(self.scaled)
+
+    def _new_screen(self, largest: float) -> Searcher:
+        centre = np.sort(spread_sample(self.scaled, 63), axis=0)
+        scale = math.ldexp(1.0, 20 - math.frexp(largest)[1])
+        return kernels().Screen(self.scaled, centre[len(centre) // 2], scale)
+
+    @cached_property
+    def _usual_screen(self) -> Searcher:
+        return self._new_screen(self._largest * self.scale)
+
+    def _screen(self, queries: Floats | None) -> Searcher:
+        largest = 0.0 if queries is None else magnitude(queries)
+        overflows = largest > 1e6 * self._largest * self.scale
+        return self._new_screen(largest) if overflows else self._usual_screen
+
+    def _fastest(self, k: int, queries: Floats | None) -> Searcher | _Guide:
+        """A tree or the screen, by their rough costs in cycles and a short trial of the tree."""
+        n, dimension = self.points.shape
+        if dimension <= 5:
+            return self._tree
+        screen = n * (dimension + 8) / (60 if queries is None else 30) + k * (300 + dimension)
+        setup = 600 * n + (0 if dimension <= _MOST_TREE_AXES else 3e6 + 2 * n * dimension)
+        asked = self.scaled if queries is None else queries
+        if "_pruning" not in vars(self) and screen * len(asked) < 2 * setup:
+            return self._screen(queries)
+        if self._pruning is None:
+            return self._screen(queries)
+        if k not in self._reads:
+            trial = spread_sample(asked, _TRIAL_QUERIES)
+            outputs = np.empty((len(trial), k)), np.empty((len(trial), k), np.int64)
+            self._reads[k] = (self._pruning.nearest(trial, *outputs) or 0) / len(trial)
+        return self._pruning if 0.3 * self._reads[k] < screen else self._screen(queries)
+
+    def nearest(self, k: int, queries: Floats | None = None) -> tuple[Floats, Ints]:
+        rows = len(self if queries is None else queries)
+        working = 16 if self.points.shape[1] <= 5 else 40
+        require_memory(working * rows * k, f"{k:,} neighbours of {rows:,} points", "ask for fewer")
+        asked = None if queries is None else self.in_scale(queries)
+        distances, indices = np.empty((rows, k)), np.empty((rows, k), np.int64)
+        (self._grid or self._fastest(k, asked)).nearest(asked, distances, indices)
+        if self._grid and len(left := np.flatnonzero(indices[:, 0] < 0)):
+            shape = len(left), k + (asked is None)
+            found = np.empty(shape), np.empty(shape, np.int64)
+            self._tree.nearest((self.scaled if asked is None else asked)[left], *found)
+            distances[left], indices[left] = without_self(*found, left) if asked is None else found
+        if self.scale != 1:
+            distances /= self.scale
+        return distances, indices
+
+    def _ball_searcher(self, eps: float, queries: Floats | None) -> Searcher:
+        dimension = self.points.shape[1]
+        if dimension <= 3:
+            return _even_grid(self.scaled, eps / dimension) or self._tree
+        return self._tree if dimension <= 10 else self._screen(queries)
+
+    def has_blurred_ties(self, eps: float) -> bool:
+        """Whether this is a grid with ties at eps that was saved in float32 or less.
+
+        Scattered points have no ties, and keep the answer of the same numbers in float64.
+        """
+        if self.precision <= _EPSILON:
+            return False
+        sample, eps = spread_sample(self.scaled, 64), eps * self.scale
+        searcher = self._ball_searcher(eps, sample)
+        blur = eps - open_radii(eps, row_norms(sample), self.precision)
+        counts = [_count(searcher, sample, eps + s * blur, True).sum() for s in (-3, -1, 1, 3)]
+        below, shell, above = np.diff(counts)
+        return bool(shell > len(sample) / 4 + 2 * (below + above))
+
+    def within(
+        self, eps: float, queries: Floats | None = None, *, keep_self: bool = False,
+        measure: bool = False,
+    ) -> tuple[Pattern, Floats | None]:
+        """The open balls of radius eps and, if asked to `measure`, the distances in them."""
+        asked = None if queries is None else self.in_scale(queries)
+        centres = self.scaled if asked is None else asked
+        reach = min(eps * self.scale, 2.0**500)
+        searcher = self._ball_searcher(reach, asked)
+        precision = self.precision if self.has_blurred_ties(eps) else _EPSILON
+        radii = open_radii(reach, row_norms(centres), precision)
+
+        def require(pairs: float) -> None:
+            what = f"eps = {eps:g} makes about {pairs:,.0f} pairs of neighbours, which"
+            require_memory((12 if pairs < 2**31 else 20) * pairs, what, "choose a smaller eps")
+
+        if not fits(12.0 * len(self) * len(centres)):
+            # Even counting the pairs can take minutes, so a sample goes first.
+            sample = spread_sample(centres, 64)
+            require(_count(searcher, sample, np.full(len(sample), reach), True).mean() * len(centres) / 2)
+        indptr = _count(searcher, asked, radii, keep_self).cumsum()
+        require(float(indptr[-1]))
+        indices = np.empty(indptr[-1], np.int32)
+        distances = np.empty(indptr[-1]) if measure else None
+        searcher.balls(asked, radii, keep_self, indptr, indices, distances)
+        if distances is not None and self.scale != 1:
+            distances /= self.scale
+        return Pattern(indptr, indices), distances
+
+
+def _count(searcher: Searcher, queries: Floats | None, radii: Floats, keep_self: bool) -> Ints:
+    """A zero, then the size of each ball."""
+    counts = np.zeros(len(radii) + 1, np.int64)
+    searcher.balls(queries, radii, keep_self, counts, None, None)
+    return counts

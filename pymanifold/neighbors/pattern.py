@@ -1,0 +1,64 @@
+"""Who is whose neighbour, in the layout that the kernels read."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from .._kernels import kernels
+from .._runtime.threads import chunks
+from .._types import Floats, Ints, Sparse
+
+
+class Pattern(NamedTuple):
+    """The structure of a CSR matrix: int64 row pointers and int32 columns."""
+
+    indptr: Ints
+    indices: Ints
+
+    @classmethod
+    def of_table(cls, table: Ints) -> "Pattern":
+        """Rows of equal length, in the order given."""
+        indptr = np.arange(len(table) + 1, dtype=np.int64) * table.shape[1]
+        return cls(indptr, np.ascontiguousarray(table, np.int32).ravel())
+
+    @classmethod
+    def of_neighbors(cls, neighbors: Ints, diagonal: bool) -> "Pattern":
+        """The sorted rows of a square matrix."""
+        table = np.empty((len(neighbors), neighbors.shape[1] + diagonal), np.int32)
+        kernels().assemble_pattern(np.ascontiguousarray(neighbors), table)
+        return cls.of_table(table)
+
+    @classmethod
+    def of_matrix(cls, matrix: Sparse) -> "Pattern":
+        return cls(
+            np.ascontiguousarray(matrix.indptr, np.int64),
+            np.ascontiguousarray(matrix.indices, np.int32),
+        )
+
+    @property
+    def counts(self) -> Ints:
+        return np.diff(self.indptr)
+
+    def to_csr(self, values: Floats, columns: int | None = None) -> Sparse:
+        """Wrap without a copy, unless there are too many entries for 32-bit indices."""
+        from scipy.sparse import csr_array
+
+        rows, kind = len(self.indptr) - 1, index_type(len(self.indices))
+        arrays = values, self.indices.astype(kind, copy=False), self.indptr.astype(kind, copy=False)
+        return csr_array(arrays, shape=(rows, rows if columns is None else columns))
+
+    def tables(self, most_entries: int, power: int = 1) -> Iterator[tuple[Ints, Ints]]:
+        """Batches of (rows, their members), all of one length k, with about
+        `most_entries` / k**`power` rows in a batch."""
+        counts = self.counts
+        order = np.argsort(counts, kind="stable")
+        for rows in np.split(order, np.flatnonzero(np.diff(counts[order])) + 1):
+            k = int(counts[rows[0]])
+            for part in chunks(len(rows), most_entries // (k + 1) ** power):
+                places = self.indptr[rows[part], None] + np.arange(k)
+                yield rows[part], self.indices[places].astype(np.int64)
+
+
+def index_type(entries: int) -> type:
+    return np.int32 if entries < 2**31 else np.int64
