@@ -9,6 +9,8 @@ from typing import Protocol
 
 from .._types import Floats, Ints
 
+BLOCK_ROWS = 4
+
 
 class Searcher(Protocol):
     """Exact search. With no queries, the points themselves are the queries."""
@@ -97,7 +99,10 @@ class Kernels(Protocol):
         self, indptr: Ints, indices: Ints, weights: Floats, x: Floats, out: Floats,
         weighted: float, same: float, previous: float, /,
     ) -> None:
-        """out = weighted * W x + same * x + previous * out, for 1 or a multiple of 8 columns."""
+        """out = weighted * W x + same * x + previous * out, for 1 or a multiple of 8 columns.
+
+        W is in blocks of BLOCK_ROWS x 1.
+        """
 
     def line_product(
         self, positions: Floats, windows: Ints, groups: Ints, level: Floats, slope: Floats,

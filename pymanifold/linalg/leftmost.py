@@ -48,6 +48,17 @@ class Eigenpairs(NamedTuple):
     residuals: Floats
 
 
+def _aligned(size: int) -> Floats:
+    """NumPy aligns to 16 bytes, and then every wide vector straddles two cache lines."""
+    storage = np.empty(size + _LANES)
+    start = -storage.ctypes.data % 64 // 8
+    return storage[start : start + size]
+
+
+def _copy(source: Floats, target: Floats) -> None:
+    map_chunks(lambda part: np.copyto(target[part], source[part]), len(source), 8 * _ROWS_PER_TASK)
+
+
 def _far_values(averaging: Averaging) -> Floats:
     """Rough outer eigenvalues of A, from a few Arnoldi steps. Later passes find any it misses."""
     steps = 10
@@ -98,7 +109,7 @@ def _finish(values: Floats, basis: Floats, residuals: Floats, count: int, tolera
     def transpose(part: slice) -> None:
         rows[:, part] = basis[part, :count].T
 
-    map_chunks(transpose, len(basis), _ROWS_PER_TASK // 4)
+    map_chunks(transpose, len(basis), 2**17 // count)
     for i, partner in zip(upper, lower, strict=True):
         rows[i] += 1j * basis[:, partner]
         if partner < count:
@@ -137,8 +148,11 @@ class _Iteration:
             self.basis[part] -= 0.5
 
         map_chunks(randomize, self.n, _ROWS_PER_TASK)
+        self.task_rows = max(512, 2**16 // width)
         self.panels = chunks(width, averaging.panel)
-        self.far = np.append(_far_values(averaging), 1.05)
+        self.scratch = [_aligned(self.n * self.panels[0].stop) for _ in range(2)]
+        # The complex eigenvalues of W lie about zero, closer to it in larger neighbourhoods.
+        self.far = np.append(_far_values(averaging), 1 + (0.08 + 0.7 * averaging.row_length**-0.5) * 1j)
         self.values = np.linspace(0, 0.25, width) + 0j  # a first guess, for the first filter
         self.residuals = np.ones(width)
         self.gap, self.tolerance, self.products = 0.2, 1e-10, 0
@@ -153,7 +167,7 @@ class _Iteration:
         """The next filter, and the products that each column still needs."""
         last = self.values[self.count - 1].real
         cut = last + self.gap
-        unwanted = self.mu(self.far[self.far.real > cut + self.gap])
+        unwanted = self.mu(self.far[self.far.real > cut])
         # The resolvent's far values lie about zero, on every side.
         unwanted = np.append(unwanted, 0.0 if self.shift is None else -0.02 * self.mu(np.array(cut)))
         wanted = self.values[: self.count]
@@ -171,18 +185,15 @@ class _Iteration:
 
     def filter(self, chosen: Filter, needed: Floats) -> None:
         top = float(abs(self.mu(self.values)).max() if self.shift else self.mu(self.values).real.max())
-        # Columns near their eigenvectors hold little of the first one, and can be lifted further.
-        headroom = _MOST_SPREAD + min(6.0, max(0.0, -math.log(self.residuals.max() / self.gap)))
-        most = min(_MOST_DEGREE, 40 + 2 * self.products, headroom / max(float(chosen.gain(np.array(top))), 1e-6))
+        most = min(_MOST_DEGREE, 40 + 2 * self.products, _MOST_SPREAD / max(float(chosen.gain(np.array(top))), 1e-6))
         self.products += math.ceil(min(most, needed.max()))
-        x, spare = np.empty((2, self.n * self.averaging.panel))
         for panel in self.panels:
             products = math.ceil(min(most, needed[panel].max()))
             shape = self.n, panel.stop - panel.start
-            block, other = (a[: shape[0] * shape[1]].reshape(shape) for a in (x, spare))
+            block, other = (a[: shape[0] * shape[1]].reshape(shape) for a in self.scratch)
             if products == 0:
                 continue
-            block[:] = self.basis[:, panel]
+            _copy(self.basis[:, panel], block)
             filtered = chosen.apply(self.step, block, other, products, top)
             if self.shift is not None:
                 # The resolvent would lose the converged eigenvalues far to the left of its shift.
@@ -192,11 +203,8 @@ class _Iteration:
 
     def set_panel(self, panel: slice, block: Floats, spare: Floats) -> None:
         self.averaging.step(block, spare, -1.0, 1.0, 0.0)
-
-        def copy(part: slice) -> None:
-            self.basis[part, panel], self.image[part, panel] = block[part], spare[part]
-
-        map_chunks(copy, self.n, 8 * _ROWS_PER_TASK)
+        _copy(block, self.basis[:, panel])
+        _copy(spare, self.image[:, panel])
 
     def whitening(self) -> tuple[Floats, Floats]:
         """T with basis T orthonormal, and basis' A basis."""
@@ -206,7 +214,7 @@ class _Iteration:
             return np.array([rows.T @ rows, rows.T @ self.image[part]])
 
         for _ in range(2):
-            gram, projected = np.sum(map_chunks(products, self.n, _ROWS_PER_TASK), axis=0)
+            gram, projected = np.sum(map_chunks(products, self.n, self.task_rows), axis=0)
             if not np.isfinite(gram).all():
                 raise ConvergenceError("the eigenvalue iteration overflowed: try a larger c")
             scale = 1 / np.sqrt(np.maximum(gram.diagonal(), 1e-300))
@@ -230,10 +238,10 @@ class _Iteration:
             vectors, images = self.basis[part] @ rotation, self.image[part] @ rotation
             self.basis[part], self.image[part] = vectors, images
             images -= vectors @ form
-            return np.array([np.einsum("nb,nb->b", a, a) for a in (images, vectors)])
+            return np.asarray(np.einsum("nb,nb->b", images, images))
 
-        squares, lengths = np.sum(map_chunks(rotate, self.n, _ROWS_PER_TASK // 2), axis=0)
-        self.residuals = _residual_norms(squares, lengths, self.values)
+        squares = np.sum(map_chunks(rotate, self.n, self.task_rows), axis=0)
+        self.residuals = _residual_norms(squares, (small**2).sum(axis=0), self.values)
 
     def learn(self) -> None:
         """Place the cut, and remember the far values that the last filter let in."""
@@ -304,7 +312,7 @@ def leftmost_eigenpairs(averaging: Averaging, count: int) -> Eigenpairs:
     require_memory(8.0 * n * (3 * width + 64), f"count = {count:,} eigenvectors", "ask for fewer")
     iteration = _Iteration(averaging, count, width)
     if iteration.run():
-        del iteration.image
+        del iteration.image, iteration.scratch
         found = iteration.values, iteration.basis, iteration.residuals
         return _finish(*found, count, iteration.tolerance / 10)
     if n <= _DENSE_RESCUE:

@@ -1,11 +1,14 @@
 """W as a map, stored only if the points are neither on a line nor on a lattice."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from .._kernels import kernels
+from .._kernels.protocol import BLOCK_ROWS
+from .._runtime.memory import require_memory
 from .._types import Bools, Floats, Ints, Sparse
 from ..neighbors.index import NeighborIndex
 from ..neighbors.pattern import Pattern
@@ -53,11 +56,20 @@ class _Stored(Averaging):
         weights = Neighborhoods(index, given.eps, given.c, nearest).matrix(False, names=order)
         if keep is not None:
             weights, order = weights[keep[order]][:, keep[order]], order[keep[order]]
-        self._weights, self._pattern = weights, Pattern.of_matrix(weights)
         self.order, self.size, self.row_length = order, len(order), weights.nnz / len(order)
+        require_memory(20.0 * weights.nnz, "the stored matrix", "choose smaller neighbourhoods")
+        weights.resize(self.size + -self.size % BLOCK_ROWS, self.size)
+        self._blocks = weights.tobsr((BLOCK_ROWS, 1))
+        self._arrays = *Pattern.of_matrix(self._blocks), self._blocks.data[..., 0]
 
     def step(self, x: Floats, out: Floats, weighted: float, same: float, previous: float) -> None:
-        kernels().sparse_product(*self._pattern, self._weights.data, x, out, weighted, same, previous)
+        kernels().sparse_product(*self._arrays, x, out, weighted, same, previous)
+
+    @cached_property
+    def _weights(self) -> Sparse:
+        weights = self._blocks.tocsr()[: self.size]
+        weights.eliminate_zeros()
+        return weights
 
     def transposed(self, x: Floats) -> Floats:
         return np.asarray(self._weights.T @ x)

@@ -1,6 +1,7 @@
 #include "kernels/lle/product.h"
 
 #include <algorithm>
+#include <numeric>
 #include <vector>
 
 #include "support/buffer.h"
@@ -9,6 +10,8 @@
 
 namespace pm {
 namespace {
+
+constexpr Size kBatch = 8;  // lattice points whose sums are kept in registers together
 
 // A step seen through one vector's worth of its columns.
 template <class V>
@@ -32,68 +35,70 @@ void for_each_lanes(const Step& step, const F& f) {
     for (Size column = 0; column < width; column += kLanes) f(Lanes<Doubles>{step, column, width});
 }
 
-template <int Vectors>
-void sparse_row(const Index* indices, const double* weights, Size count, const Step& step, Size row,
-                Size column) {
+// Rows `first` to `first + kBlockRows`, in `Vectors` vectors of columns.
+template <int Vectors, class V>
+void sparse_rows(const Index* indices, const double* weights, Size count, const Step& step,
+                 Size first, Size column) {
+    constexpr Size kStride = sizeof(V) / 8;
     const Size width = step.x.cols();
-    const double* x = step.x.data + column;
-    Doubles even[Vectors] = {}, odd[Vectors] = {};
-    const auto add = [&](Doubles* totals, Size j) {
-        const double* source = x + indices[j] * width;
+    V totals[kBlockRows][Vectors] = {};
+    for (Size j = 0; j < count; ++j, weights += kBlockRows) {
+        __builtin_prefetch(weights + 256);
+        const double* source = step.x.data + indices[j] * width + column;
 #pragma GCC unroll 4
-        for (int v = 0; v < Vectors; ++v)
-            totals[v] = fused(splat(weights[j]), load(source + v * kLanes), totals[v]);
-    };
-    Size j = 0;
-    for (; j + 1 < count; j += 2) {
-        add(even, j);
-        add(odd, j + 1);
+        for (int v = 0; v < Vectors; ++v) {
+            const V x = load<V>(source + v * kStride);
+#pragma GCC unroll 4
+            for (Size r = 0; r < kBlockRows; ++r) {
+                if constexpr (kStride == 1) {
+                    totals[r][v] += weights[r] * x;
+                } else {
+                    totals[r][v] = fused(splat(weights[r]), x, totals[r][v]);
+                }
+            }
+        }
     }
-    if (j < count) add(even, j);
-    for (int v = 0; v < Vectors; ++v)
-        Lanes<Doubles>{step, column + v * kLanes, width}.emit(row, even[v] + odd[v]);
+    V results[kBlockRows][Vectors];  // indexing `totals` by a variable would keep it in memory
+    std::memcpy(results, totals, sizeof totals);
+    for (Size r = 0; r < std::min(kBlockRows, step.out.rows() - first); ++r)
+        for (int v = 0; v < Vectors; ++v)
+            Lanes<V>{step, column + v * kStride, width}.emit(first + r, results[r][v]);
 }
 
-// Prefix sums of f and of position * f, for the lines that the current line's stencil can reach.
+// Prefix sums of f along the lines that the current line's stencil can reach.
 template <class V>
 class LineSums {
 public:
-    static constexpr Size kBatch = 8;  // points whose sums are kept in registers together
-
     LineSums(Size line_reach, Size reach, Size line_length)
         : lines_(2 * line_reach + 1),
           reach_(reach),
           length_(line_length + 2 * reach + kBatch + 1),
-          middle_(static_cast<double>(line_length) / 2),
-          sums_(2 * lines_ * length_) {}
+          sums_(lines_ * length_) {}
 
-    // Entry t sums the points before position t. The second array follows the first.
-    V* of(Size line) const { return &sums_[(line + lines_) % lines_ * 2 * length_ + reach_]; }
-    Size second() const { return length_; }
-    double centred(Size position) const { return static_cast<double>(position) - middle_; }
+    // Entry t sums the points before position t.
+    V* of(Size line) const { return &sums_[(line + lines_) % lines_ * length_ + reach_]; }
 
-    void fill(Size line, Size begin, Size end, const Index* positions, const Lanes<V>& lanes) const {
-        V *plain = of(line), *weighted = plain + length_;
-        V total{}, moment{};
+    void fill(Size line, Size begin, Size end, const Index* positions, Lanes<V> lanes) const {
+        V* sums = of(line);
+        V total{};
         Size t = -reach_;
-        const auto advance = [&](Size stop) {
-            for (; t < stop; ++t) {
-                plain[t] = total;
-                weighted[t] = moment;
-            }
-        };
         for (Size i = begin; i < end; ++i) {
-            advance(positions[i] + 1);
+            for (const Size stop = positions[i]; t <= stop; ++t) sums[t] = total;
             total += lanes.x(i);
-            moment += centred(positions[i]) * lanes.x(i);
         }
-        advance(length_ - reach_);
+        for (const Size stop = length_ - reach_; t < stop; ++t) sums[t] = total;
     }
 
 private:
     Size lines_, reach_, length_;
-    double middle_;
     Buffer<V> sums_;
+};
+
+// The prefix sums at both ends of one run of the ball, for the point at position 0.
+template <class V>
+struct Run {
+    const V *low, *high;
+    double half_length, across[3];
 };
 
 struct Lattice {
@@ -112,7 +117,11 @@ struct Lattice {
             reach = std::max(reach, stencil.row(s)[1]);
         }
         const LineSums<V> sums(line_reach, reach, line_length);
-        std::vector<const V*> lows(runs), highs(runs);
+        std::vector<Run<V>> ball(runs);
+        for (Size s = 0; s < runs; ++s) {
+            ball[s].half_length = static_cast<double>(stencil.row(s)[1]);
+            std::copy(stencil.row(s) + 2, stencil.row(s + 1), ball[s].across);
+        }
         for (Size ahead = first_line - line_reach; ahead < last_line + line_reach; ++ahead) {
             const bool inside = ahead >= 0 && ahead < lines;
             sums.fill(ahead, inside ? line_starts[ahead] : 0, inside ? line_starts[ahead + 1] : 0,
@@ -120,40 +129,50 @@ struct Lattice {
             const Size line = ahead - line_reach;
             if (line < first_line) continue;
             for (Size s = 0; s < runs; ++s) {
-                lows[s] = sums.of(line + stencil.row(s)[0]) - stencil.row(s)[1];
-                highs[s] = lows[s] + 2 * stencil.row(s)[1] + 1;
+                ball[s].low = sums.of(line + stencil.row(s)[0]) - stencil.row(s)[1];
+                ball[s].high = ball[s].low + 2 * stencil.row(s)[1] + 1;
             }
-            multiply_line(line, sums, lows.data(), highs.data(), lanes);
+            with_dimension(slope.cols(), [&]<int D>() { multiply_line<D ? D : 4>(line, ball, lanes); });
         }
     }
 
-    template <class V>
-    void multiply_line(Size line, const LineSums<V>& sums, const V* const* lows,
-                       const V* const* highs, const Lanes<V>& lanes) const {
-        constexpr Size kBatch = LineSums<V>::kBatch;
-        const Size runs = stencil.rows(), dimension = slope.cols(), end = line_starts[line + 1];
-        for (Size i = line_starts[line]; i < end;) {
+    template <int D, class V>
+    void multiply_line(Size line, const std::vector<Run<V>>& ball, Lanes<V> lanes) const {
+        // By parts, the sum of offset * f along a run is half_length * (both ends) less the prefix
+        // sums between them. `between` slides along, and is ready for position `ready`.
+        V between{};
+        Size ready = -1;
+        for (Size i = line_starts[line], end = line_starts[line + 1]; i < end;) {
             const Size first = positions[i];
             V totals[kBatch] = {};
-            for (Size s = 0; s < runs; ++s) {
+            for (const Run<V>& run : ball) {
 #pragma GCC unroll 8
-                for (Size b = 0; b < kBatch; ++b) totals[b] += highs[s][first + b] - lows[s][first + b];
+                for (Size b = 0; b < kBatch; ++b) totals[b] += run.high[first + b] - run.low[first + b];
             }
+            V stored[kBatch];
+            std::memcpy(stored, totals, sizeof totals);
             for (; i < end && positions[i] < first + kBatch; ++i) {
                 const Size t = positions[i];
-                const double* tilt = slope.data + i * dimension;
-                V value = level[i] * (totals[t - first] - lanes.x(i));
+                const double* tilt = slope.data + i * D;
+                V value = level[i] * (stored[t - first] - lanes.x(i));
                 // A whole ball is symmetric, so only points near an edge have a slope.
-                if (std::any_of(tilt, tilt + dimension, [](double v) { return v != 0; })) {
-                    V moment{};
-                    for (Size s = 0; s < runs; ++s) {
-                        double across = 0;
-                        for (Size a = 0; a + 1 < dimension; ++a)
-                            across += tilt[a] * static_cast<double>(stencil.row(s)[2 + a]);
-                        value += across * (highs[s][t] - lows[s][t]);
-                        moment += highs[s][t + sums.second()] - lows[s][t + sums.second()];
+                if (std::any_of(tilt, tilt + D, [](double v) { return v != 0; })) {
+                    if (t != ready) {
+                        between = V{};
+                        for (const Run<V>& run : ball)
+                            between += std::accumulate(run.low + t + 1, run.high + t, V{});
                     }
-                    value += tilt[dimension - 1] * (moment - sums.centred(t) * totals[t - first]);
+                    V moments[D] = {}, slide{};
+                    for (const Run<V>& run : ball) {
+                        const V low = run.low[t], high = run.high[t];
+                        for (int a = 0; a + 1 < D; ++a) moments[a] += run.across[a] * (high - low);
+                        moments[D - 1] += run.half_length * (high + low);
+                        slide += high - run.low[t + 1];
+                    }
+                    moments[D - 1] -= between;
+                    for (int a = 0; a < D; ++a) value += tilt[a] * moments[a];
+                    between += slide;
+                    ready = t + 1;
                 }
                 lanes.emit(i, value);
             }
@@ -165,28 +184,23 @@ struct Lattice {
 
 void sparse_product(View<const Size> indptr, View<const Index> indices, Input weights,
                     const Step& step) {
-    const Size rows = step.out.rows(), width = step.x.cols();
-    const Size grain = grain_for((4 + indptr[rows] / rows) * (1 + width / 8));
-    parallel_for(rows, grain, [&](Size begin, Size end) {
-        for (Size i = begin; i < end; ++i) {
-            const Index* columns = &indices[indptr[i]];
-            const double* values = &weights[indptr[i]];
-            const Size count = indptr[i + 1] - indptr[i];
+    const Size blocks = indptr.rows() - 1, width = step.x.cols();
+    const Size grain = grain_for((8 + indptr[blocks] / blocks) * (1 + width / 8));
+    parallel_for(blocks, grain, [&](Size begin, Size end) {
+        for (Size block = begin; block < end; ++block) {
+            const Index* columns = &indices[indptr[block]];
+            const double* values = weights.row(indptr[block]);
+            const Size count = indptr[block + 1] - indptr[block], first = block * kBlockRows;
             if (width == 1) {
-                double totals[4] = {};
-                Size j = 0;
-                for (; j + 4 <= count; j += 4)
-                    for (Size t = 0; t < 4; ++t) totals[t] += values[j + t] * step.x[columns[j + t]];
-                for (; j < count; ++j) totals[0] += values[j] * step.x[columns[j]];
-                Lanes<double>{step, 0, 1}.emit(i, (totals[0] + totals[1]) + (totals[2] + totals[3]));
+                sparse_rows<1, double>(columns, values, count, step, first, 0);
                 continue;
             }
             Size column = 0;
-            for (; column + 4 * kLanes <= width; column += 4 * kLanes)
-                sparse_row<4>(columns, values, count, step, i, column);
+            for (; kLanes == 8 && column + 4 * kLanes <= width; column += 4 * kLanes)
+                sparse_rows<4, Doubles>(columns, values, count, step, first, column);
             for (; column + 2 * kLanes <= width; column += 2 * kLanes)
-                sparse_row<2>(columns, values, count, step, i, column);
-            if (column < width) sparse_row<1>(columns, values, count, step, i, column);
+                sparse_rows<2, Doubles>(columns, values, count, step, first, column);
+            if (column < width) sparse_rows<1, Doubles>(columns, values, count, step, first, column);
         }
     });
 }

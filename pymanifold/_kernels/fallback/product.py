@@ -8,6 +8,7 @@ import numpy as np
 
 from ..._runtime.threads import thread_count
 from ..._types import Floats, Ints
+from ..protocol import BLOCK_ROWS
 from .jit import jit, run
 
 _Step = tuple[Floats, Floats, float, float, float]  # x, out, weighted, same, previous
@@ -32,15 +33,20 @@ def _compiled(width: int) -> _Products:
 
     @jit
     def sparse(begin: int, end: int, indptr: Ints, indices: Ints, weights: Floats, step: _Step) -> None:
-        x, total = step[0], np.empty(width)
-        for i in range(begin, end):
+        x, total = step[0], np.empty((BLOCK_ROWS, width))
+        for block in range(begin, end):
             total[:] = 0.0
-            for at in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
-                weight, j = weights[at], np.uint64(indices[at])
+            for at in range(indptr[block], indptr[block + 1]):
+                j, (w0, w1, w2, w3) = np.uint64(indices[at]), weights[at]
                 for c in range(width):
-                    total[c] += weight * x[j, c]
-            for c in range(width):
-                _emit(step, i, c, total[c])
+                    value = x[j, c]
+                    total[0, c] += w0 * value
+                    total[1, c] += w1 * value
+                    total[2, c] += w2 * value
+                    total[3, c] += w3 * value
+            for r in range(min(BLOCK_ROWS, len(x) - BLOCK_ROWS * block)):
+                for c in range(width):
+                    _emit(step, BLOCK_ROWS * block + r, c, total[r, c])
 
     @jit
     def line(
@@ -123,9 +129,9 @@ def _step(x: Floats, out: Floats, *factors: float) -> _Step:
 def sparse_product(
     indptr: Ints, indices: Ints, weights: Floats, x: Floats, out: Floats, *factors: float
 ) -> None:
-    length = 2**23 * len(out) // (1 + len(indices) * x.shape[1]) + 1
+    length = 2**22 * len(indptr) // (1 + len(indices) * x.shape[1]) + 1
     kernel = _compiled(x.shape[1]).sparse
-    run(kernel, len(out), length, indptr, indices, weights, _step(x, out, *factors))
+    run(kernel, len(indptr) - 1, length, indptr, indices, weights, _step(x, out, *factors))
 
 
 def line_product(
