@@ -11,8 +11,8 @@ from .._kernels.protocol import BLOCK_ROWS
 from .._runtime.memory import require_memory
 from .._types import Bools, Floats, Ints, Sparse
 from ..neighbors.index import NeighborIndex
-from ..neighbors.pattern import Pattern
-from .weights import Neighborhoods, refuse_isolated, refuse_singular
+from ..neighbors.pattern import Pattern, refuse_isolated
+from .weights import Neighborhoods, refuse_singular
 from .windows import Windows, find_windows
 
 

@@ -10,19 +10,8 @@ from .._inputs import as_count, as_points, as_positive, storage_precision
 from .._kernels import kernels
 from .._types import Bools, Floats, Ints, Sparse
 from ..neighbors.index import NeighborIndex
-from ..neighbors.pattern import Pattern
+from ..neighbors.pattern import Pattern, refuse_isolated
 from ..neighbors.search import as_neighbor_count
-
-
-def refuse_isolated(isolated: Bools, eps: float, names: Ints | None = None) -> None:
-    """`names` are the user's rows, if the points have been reordered."""
-    if isolated.any():
-        first = isolated.argmax() if names is None else names[isolated].min()
-        raise ValueError(
-            f"{isolated.sum():,} of {len(isolated):,} points have no neighbour within eps = "
-            f"{eps:g}, the first being row {first}: choose a larger eps, "
-            "use n_neighbors, or drop those points"
-        )
 
 
 def refuse_singular(failed: Bools, ridge: str) -> None:

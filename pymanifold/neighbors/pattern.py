@@ -7,7 +7,7 @@ import numpy as np
 
 from .._kernels import kernels
 from .._runtime.threads import chunks
-from .._types import Floats, Ints, Sparse
+from .._types import Bools, Floats, Ints, Sparse
 
 
 class Pattern(NamedTuple):
@@ -58,6 +58,17 @@ class Pattern(NamedTuple):
             for part in chunks(len(rows), most_entries // (k + 1) ** power):
                 places = self.indptr[rows[part], None] + np.arange(k)
                 yield rows[part], self.indices[places].astype(np.int64)
+
+
+def refuse_isolated(isolated: Bools, eps: float, names: Ints | None = None) -> None:
+    """`names` are the user's rows, if the points have been reordered."""
+    if isolated.any():
+        first = isolated.argmax() if names is None else names[isolated].min()
+        raise ValueError(
+            f"{isolated.sum():,} of {len(isolated):,} points have no neighbour within eps = "
+            f"{eps:g}, the first being row {first}: choose a larger eps, "
+            "or drop those points"
+        )
 
 
 def index_type(entries: int) -> type:

@@ -1,0 +1,1 @@
+"""Geometry, of cut balls in closed form and of manifolds from their samples."""

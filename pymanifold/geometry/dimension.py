@@ -1,0 +1,83 @@
+"""The dimension of a manifold, from how many directions its patches spread in."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from .._inputs import as_points
+from .._types import Floats, Ints
+from ..neighbors.index import NeighborIndex, spread_sample
+from ..neighbors.search import as_neighbor_count
+from .frames import kernel_weights, patch_variances
+
+_WIDE = 0.5  # a direction counts if its median spread is this share of the first
+_THIN = 0.15  # and nothing is hidden behind noise if the next one is below this
+
+
+def patch_sizes(most: int) -> Iterator[int]:
+    """8, 12, 18, 27, 40, 60, 90, 135, 200, 300, 450, then on by half, ending with `most`."""
+    k = 0
+    for k in (8, 12, 18, 27, 40, 60, 90, 135, 200, 300, 450):
+        if k < most:
+            yield k
+    while (k := k * 3 // 2) < most:
+        yield k
+    yield most
+
+
+def least_patch(dim: int) -> float:
+    """The fewest points that pin down a quadratic in `dim` variables with some to spare."""
+    return 0.75 * (dim + 1) * (dim + 2)
+
+
+def patch_dimension(points: Floats, distances: Floats, members: Ints) -> tuple[int, bool]:
+    """The dimension that these patches show, and whether the other directions are clearly thin.
+
+    The last column of the neighbours only sets the width.
+    """
+    variances = patch_variances(points, members[:, :-1], weights=kernel_weights(distances))
+    variances = variances[variances[:, 0] > 0]
+    if not len(variances):
+        return 0, False
+    spreads = np.sqrt(np.sort(variances / variances[:, :1], axis=0)[len(variances) // 2])
+    dim = int((spreads >= _WIDE).sum())
+    return dim, bool(dim < len(spreads) and spreads[dim] < _THIN)
+
+
+def estimate_dimension(index: NeighborIndex, most: int) -> int:
+    """The least dimension over patch sizes up to `most`: noise and curvature both only add."""
+    sample = spread_sample(index.points, 100)
+    found: list[int] = []
+    dim, distances, members = 0, np.empty((0, 0)), np.empty((0, 0), np.int64)
+    for k in patch_sizes(most):
+        if k >= members.shape[1]:
+            distances, members = index.nearest(min(most, 4 * k) + 1, sample)
+        near = distances[:, : k + 1] * index.scale, members[:, : k + 1]
+        dim, clear = patch_dimension(index.scaled, *near)
+        # Few points cannot show many directions, so a small patch may undercount.
+        if dim and k >= least_patch(dim):
+            found.append(dim)
+            if clear or dim == 1:
+                break
+    return min(found, default=dim)
+
+
+def intrinsic_dimension(X: Any, n_neighbors: int | None = None) -> int:
+    """The dimension of the manifold that the points lie on or near.
+
+    It counts the directions in which a typical patch is at least half as wide as in its widest.
+    Features need comparable scales.
+
+    Args:
+        X: Points, of shape (n, D).
+        n_neighbors: The largest patch to look at. The default, up to 450, sees through noise.
+            A sheet narrower than such a patch reads as a curve, and needs a smaller one.
+    """
+    index = NeighborIndex(as_points(X))
+    n = len(index)
+    if n < 3:
+        raise ValueError(f"X has {n} rows, and a dimension needs at least 3")
+    if n_neighbors is None:
+        return estimate_dimension(index, min(450, max(n // 6, min(n - 1, 40))))
+    return estimate_dimension(index, as_neighbor_count(n_neighbors, "n_neighbors", n))
