@@ -1,8 +1,8 @@
-"""The LLE matrix of the boundary paper, with the regulariser c = n eps^(d+3)."""
+"""LLE weights, and the matrix of the boundary paper with its regulariser c = n eps^(d+3)."""
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from .._types import Bools, Floats, Ints, Sparse
 from ..neighbors.index import NeighborIndex
 from ..neighbors.pattern import Pattern, refuse_isolated
 from ..neighbors.search import as_neighbor_count
+from ..neighbors.spaces import DenseSpace, Rows, Space
 
 
 def refuse_singular(failed: Bools, ridge: str) -> None:
@@ -22,15 +23,48 @@ def refuse_singular(failed: Bools, ridge: str) -> None:
         )
 
 
+class Ridge(NamedTuple):
+    """c + reg * trace is added to the diagonal of each local Gram matrix."""
+
+    c: float
+    reg: float = 0.0
+
+
 def solve_weights(
-    points: Floats, centres: Floats, pattern: Pattern, c: float, reg: float = 0.0,
-    subtract: bool = False,
+    points: Floats, centres: Floats, pattern: Pattern, ridge: Ridge, subtract: bool = False
 ) -> Floats:
-    """The values of W, or of I - W, on `pattern`, with the ridge c + reg * trace."""
+    """The values of W, or of I - W, on `pattern`."""
     weights, failed = np.empty(len(pattern.indices)), np.empty(len(centres), np.uint8)
-    kernels().lle_weights(points, centres, *pattern, c, reg, subtract, weights, failed)
-    refuse_singular(failed, "c" if c else "reg (or c)")
+    kernels().lle_weights(points, centres, *pattern, *ridge, subtract, weights, failed)
+    refuse_singular(failed, "c" if ridge.c else "reg (or c)")
     return weights
+
+
+def table_weights(points: Floats, centres: Floats, members: Ints, ridge: Ridge) -> Floats:
+    return solve_weights(points, centres, Pattern.of_table(members), ridge).reshape(members.shape)
+
+
+def query_weights(space: Space, queries: Rows, pattern: Pattern, ridge: Ridge) -> Floats:
+    """The weights that rebuild each query from its row of `pattern`."""
+    if isinstance(space, DenseSpace):
+        points, centres, _ = space.patches(queries, pattern.indices)
+        return solve_weights(points, centres, pattern, ridge)
+    weights = np.empty(len(pattern.indices))
+    for rows, members in pattern.tables(2**20, power=2):
+        places = pattern.indptr[rows, None] + np.arange(members.shape[1])
+        weights[places] = table_weights(*space.patches(queries[rows], members), ridge)
+    return weights
+
+
+def graph_matrix(space: Space, pattern: Pattern, ridge: Ridge) -> Sparse:
+    """I - W on a sorted pattern that holds its diagonal."""
+    if isinstance(space, DenseSpace):
+        points = space.index.scaled
+        return pattern.to_csr(solve_weights(points, points, pattern, ridge, subtract=True))
+    others = pattern.indices != pattern.rows
+    values = np.ones(len(others))
+    values[others] = -query_weights(space, space.rows, pattern.where(others), ridge)
+    return pattern.to_csr(values)
 
 
 def scaled_regularizer(c: float | None, n: int, eps: float, dim: int, scale: float) -> float:
@@ -85,7 +119,7 @@ class Neighborhoods:
         else:
             pattern = Pattern.of_neighbors(self.nearest, diagonal=subtract)
         points = self.index.scaled
-        matrix = pattern.to_csr(solve_weights(points, points, pattern, self.c, subtract=subtract))
+        matrix = pattern.to_csr(solve_weights(points, points, pattern, Ridge(self.c), subtract))
         matrix.has_canonical_format = True
         return matrix
 

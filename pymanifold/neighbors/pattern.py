@@ -40,6 +40,14 @@ class Pattern(NamedTuple):
     def counts(self) -> Ints:
         return np.diff(self.indptr)
 
+    @property
+    def rows(self) -> Ints:
+        """The row of each entry."""
+        return np.arange(len(self.indptr) - 1).repeat(self.counts)
+
+    def where(self, kept: Bools) -> "Pattern":
+        return Pattern(np.append(0, kept.cumsum())[self.indptr], self.indices[kept])
+
     def to_csr(self, values: Floats, columns: int | None = None) -> Sparse:
         """Wrap without a copy, unless there are too many entries for 32-bit indices."""
         from scipy.sparse import csr_array

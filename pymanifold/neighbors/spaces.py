@@ -11,7 +11,7 @@ from .._kernels.candidates import Pairs, first_k, product_candidates, without_se
 from .._runtime.memory import require_memory
 from .._runtime.threads import chunks, map_chunks
 from .._types import Floats, Ints, Sparse
-from .index import NeighborIndex, open_radii
+from .index import NeighborIndex, open_radii, row_norms
 from .pattern import Pattern
 
 Rows = Any  # dense or CSR, one point in each row
@@ -40,8 +40,16 @@ class Space(ABC):
     @abstractmethod
     def scale(self) -> float: ...
 
-    def subset(self, kept: Ints) -> "Space":
-        return type(self)(self.rows[kept])  # type: ignore[call-arg]
+    @abstractmethod
+    def separations(self, first: Ints, second: Ints) -> Floats:
+        """The distances between pairs of the points. Where one is unknown, it is the largest."""
+
+    @abstractmethod
+    def subset(self, kept: Ints) -> "Space": ...
+
+    def widest_search(self) -> int:
+        """The most neighbours that every point is known to have."""
+        return len(self) - 1
 
     def nearest_of(self, k: int, own: Ints) -> tuple[Floats, Ints]:
         """Some rows of `nearest(k)`."""
@@ -67,6 +75,12 @@ class DenseSpace(Space):
     def patches(self, queries: Rows, members: Ints) -> tuple[Floats, Floats, Ints]:
         return self.index.scaled, self.index.in_scale(_dense(queries)), members
 
+    def separations(self, first: Ints, second: Ints) -> Floats:
+        return row_norms(self.index.scaled[first] - self.index.scaled[second]) / self.scale
+
+    def subset(self, kept: Ints) -> Space:
+        return DenseSpace(self.rows[kept], self.index.precision)
+
 
 def _dense(rows: Rows) -> Any:
     if not is_sparse(rows):
@@ -84,6 +98,9 @@ class _MeasuredSpace(Space):
 
     @abstractmethod
     def _measure(self, queries: Rows, pairs: Pairs) -> Floats: ...
+
+    def separations(self, first: Ints, second: Ints) -> Floats:
+        return self._measure(self.rows, (first, second))
 
     def _blocks(self, queries: Rows | None, work: Callable[[Rows, Ints | None], Any]) -> list[Any]:
         asked = self.rows if queries is None else queries
@@ -144,6 +161,9 @@ class SparseSpace(_MeasuredSpace):
     def scale(self) -> float:
         return self._scale
 
+    def subset(self, kept: Ints) -> Space:
+        return SparseSpace(self.rows[kept])
+
     def _candidates(self, queries: Rows, bound: int | float) -> tuple[Pairs, Floats]:
         from scipy.sparse import csr_array
 
@@ -179,6 +199,13 @@ class PrecomputedSpace(_MeasuredSpace):
 
     def subset(self, kept: Ints) -> Space:
         return PrecomputedSpace(self.rows[np.ix_(kept, kept)])
+
+    def separations(self, first: Ints, second: Ints) -> Floats:
+        stored = np.asarray(self.rows[first, second])
+        return np.where(stored > 0, stored, self.rows.max()) if is_sparse(self.rows) else stored
+
+    def widest_search(self) -> int:
+        return int(np.diff(self.rows.indptr).min()) - 1 if is_sparse(self.rows) else len(self) - 1
 
     def _candidates(self, queries: Rows, bound: int | float) -> tuple[Pairs, Floats]:
         if is_sparse(queries):

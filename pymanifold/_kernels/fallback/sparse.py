@@ -10,7 +10,7 @@ from ..._types import Floats, Ints
 
 class Factor:
     def __init__(self, indptr: Ints, indices: Ints, symmetric: bool) -> None:
-        self._entries = len(indices)
+        self._entries, self._symmetric = len(indices), symmetric
 
     def bytes(self) -> int:
         # SuperLU cannot say in advance. This is the fill of a surface, the mildest common case.
@@ -26,7 +26,9 @@ class Factor:
         return int((self._factors.U.diagonal() < 0).sum())
 
     def solve(self, right: Floats, transpose: bool, solution: Floats) -> None:
-        solution[:] = self._factors.solve(right.T, "T" if transpose else "N").T
+        # The mean of both directions is exactly symmetric, as a Cholesky factor would be.
+        modes = "NT" if self._symmetric else "T" if transpose else "N"
+        solution[:] = sum(self._factors.solve(right.T, mode).T for mode in modes) / len(modes)
 
 
 def sum_blocks(

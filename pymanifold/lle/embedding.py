@@ -1,0 +1,83 @@
+"""From a sound graph to coordinates."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from .._runtime.progress import report
+from .._types import Floats, Ints, Sparse
+from ..linalg.null_space import AlignmentCost, Cost, ResidualCost, SolverSettings, smoothest
+from ..neighbors.spaces import Space
+from .graph import Graph
+from .patches import alignment, hessian_blocks, ltsa_blocks, modified_blocks, typical_thickness
+from .weights import Ridge, graph_matrix
+
+
+@dataclass(frozen=True)
+class Method:
+    name: str
+    components: int
+    dim: int
+    hessian_tolerance: float
+    modified_tolerance: float
+    solver: SolverSettings
+
+    @property
+    def least_neighbors(self) -> int:
+        if self.name == "hessian":
+            return self.dim * (self.dim + 3) // 2 + 1
+        return 1 if self.name == "standard" else self.dim + 1
+
+
+class Embedding(NamedTuple):
+    coordinates: Floats
+    eigenvalues: Floats  # averaged over the pieces, by size
+    matrix: Sparse  # I - W
+    graph: Graph
+    ridge: Ridge
+
+
+def _cost_matrix(space: Space, graph: Graph, method: Method, ridge: Ridge) -> Sparse:
+    if method.name == "ltsa":
+        blocks = partial(ltsa_blocks, method.dim)
+    elif method.name == "hessian":
+        blocks = partial(hessian_blocks, method.dim, method.hessian_tolerance)
+    else:
+        thickness = typical_thickness(space, graph.pattern, method.dim)
+        blocks = partial(modified_blocks, method.dim, thickness, ridge, method.modified_tolerance)
+    return alignment(space, graph.pattern, blocks)
+
+
+def _piece_cost(matrix: Sparse, graph: Graph, rows: Ints | slice, method: Method) -> Cost:
+    if method.name != "standard":
+        return AlignmentCost(matrix)
+    leaned_on = np.bincount(matrix.indices, minlength=matrix.shape[0])
+    return ResidualCost(matrix, int((leaned_on * graph.closed[rows]).argmax()))
+
+
+def embed(space: Space, graph: Graph, method: Method, ridge: Ridge) -> Embedding:
+    report("weights", 0.1)
+    residual = graph_matrix(space, graph.pattern, ridge)
+    matrix = residual if method.name == "standard" else _cost_matrix(space, graph, method, ridge)
+    n, count = len(space), method.components
+    if graph.pieces.max() == 0:
+        values, found = smoothest(_piece_cost(matrix, graph, slice(None), method), count, method.solver)
+        return Embedding(found.T.copy(), values, residual, graph, ridge)
+
+    # Each piece is embedded by itself, at the same spread, and they stand in a row.
+    order = np.argsort(graph.pieces, kind="stable")
+    matrix, ends = matrix[order][:, order], np.bincount(graph.pieces).cumsum()
+    coordinates, eigenvalues, edge = np.zeros((n, count)), np.zeros(count), 0.0
+    for start, end in zip(np.append(0, ends[:-1]), ends, strict=True):
+        rows, size = order[start:end], end - start
+        cost = _piece_cost(matrix[start:end, start:end], graph, rows, method)
+        values, found = smoothest(cost, min(count, size - 1), method.solver)
+        found *= np.sqrt(size / n)
+        width = np.ptp(found[0])
+        found[0] += edge + 0.15 * width - found[0].min()
+        edge += 1.3 * width
+        coordinates[rows, : len(found)] = found.T
+        eigenvalues[: len(found)] += values * size / n
+    return Embedding(coordinates - coordinates.mean(axis=0), eigenvalues, residual, graph, ridge)
