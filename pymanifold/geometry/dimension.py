@@ -1,7 +1,7 @@
 """The dimension of a manifold, from how many directions its patches spread in."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,8 +11,8 @@ from ..neighbors.index import NeighborIndex, spread_sample
 from ..neighbors.search import as_neighbor_count
 from .frames import kernel_weights, patch_variances
 
-_WIDE = 0.5  # a direction counts if its median spread is this share of the first
-_THIN = 0.15  # and nothing is hidden behind noise if the next one is below this
+WIDE = 0.5  # a direction counts if its median spread is this share of the first
+THIN = 0.15  # and nothing is hidden behind noise if the next one is below this
 
 
 def patch_sizes(most: int) -> Iterator[int]:
@@ -41,14 +41,19 @@ def patch_dimension(points: Floats, distances: Floats, members: Ints) -> tuple[i
     if not len(variances):
         return 0, False
     spreads = np.sqrt(np.sort(variances / variances[:, :1], axis=0)[len(variances) // 2])
-    dim = int((spreads >= _WIDE).sum())
-    return dim, bool(dim < len(spreads) and spreads[dim] < _THIN)
+    dim = int((spreads >= WIDE).sum())
+    return dim, bool(dim < len(spreads) and spreads[dim] < THIN)
 
 
-def estimate_dimension(index: NeighborIndex, most: int) -> int:
+class Estimate(NamedTuple):
+    dim: int
+    k: int  # the least patch size that shows it
+
+
+def estimate_dimension(index: NeighborIndex, most: int) -> Estimate:
     """The least dimension over patch sizes up to `most`: noise and curvature both only add."""
     sample = spread_sample(index.points, 100)
-    found: list[int] = []
+    found: list[Estimate] = []
     dim, distances, members = 0, np.empty((0, 0)), np.empty((0, 0), np.int64)
     for k in patch_sizes(most):
         if k >= members.shape[1]:
@@ -57,10 +62,10 @@ def estimate_dimension(index: NeighborIndex, most: int) -> int:
         dim, clear = patch_dimension(index.scaled, *near)
         # Few points cannot show many directions, so a small patch may undercount.
         if dim and k >= least_patch(dim):
-            found.append(dim)
+            found.append(Estimate(dim, k))
             if clear or dim == 1:
                 break
-    return min(found, default=dim)
+    return min(found, default=Estimate(dim, most))
 
 
 def intrinsic_dimension(X: Any, n_neighbors: int | None = None) -> int:
@@ -79,5 +84,5 @@ def intrinsic_dimension(X: Any, n_neighbors: int | None = None) -> int:
     if n < 3:
         raise ValueError(f"X has {n} rows, and a dimension needs at least 3")
     if n_neighbors is None:
-        return estimate_dimension(index, min(450, max(n // 6, min(n - 1, 40))))
-    return estimate_dimension(index, as_neighbor_count(n_neighbors, "n_neighbors", n))
+        return estimate_dimension(index, min(450, max(n // 6, min(n - 1, 40)))).dim
+    return estimate_dimension(index, as_neighbor_count(n_neighbors, "n_neighbors", n)).dim

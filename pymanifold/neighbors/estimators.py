@@ -31,11 +31,12 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         refuse_unreadable(X, "X")
         rows = validate_data(
             self, X, reset=fitting, accept_sparse=sparse and "csr", dtype=np.float64, order="C",
-            ensure_min_samples=least, ensure_all_finite=False,
+            ensure_min_samples=least,
         )
-        if fitting and not is_sparse(rows) and (not rows.flags.owndata or rows is X):
-            rows = rows.copy()
-        return as_rows(rows)
+        if is_sparse(rows):
+            return as_rows(rows)
+        borrowed = rows is X or not rows.flags.owndata or hasattr(X, "__array__")
+        return rows.copy() if (fitting and borrowed) or not rows.flags.aligned else rows
 
     def _on_blocks(self, method: str, X: Any, row_shape: tuple[int, ...]) -> Any:
         """If X is a Dask array, `method` applied lazily to each block of rows. Otherwise None."""

@@ -1,0 +1,80 @@
+"""The global affine fit, for targets that it explains as well as any local one.
+
+For those, and only those, the data support extrapolating to any distance.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._types import Bools, Floats
+from ..geometry.dimension import estimate_dimension
+from ..neighbors.index import NeighborIndex, row_norms
+from .affine import affine_fit
+from .charts import Samples
+from .tuning import HeldOut, Trial, advantage
+
+# A slope this many times the target's spread over the data's leans on a thin direction.
+_STEEP = 10.0
+
+
+class Trend(NamedTuple):
+    """In the index's scale."""
+
+    centre: Floats
+    level: Floats
+    coef: Floats  # targets x D
+    directions: Floats
+    singular_values: Floats
+    total_weight: float
+    noise: Floats  # each target's residual deviation at unit weight
+
+    @classmethod
+    def of(cls, samples: Samples) -> "Trend":
+        points, targets = samples.index.scaled, samples.targets
+        weights = np.ones(len(points)) if samples.weights is None else samples.weights
+        fit, total = affine_fit(points, targets, weights), float(weights.sum())
+        centre = points[0] + weights @ (points - points[0]) / total
+        trend = cls(centre, weights @ targets / total, fit.coef, fit.directions, fit.singular_values[: fit.rank], total, np.empty(0))
+        squares = weights @ (targets - trend.predict(points)) ** 2
+        return trend._replace(noise=np.sqrt(squares / max(1, len(points) - fit.rank - 1)))
+
+    @property
+    def width(self) -> float:
+        """The root mean square distance of the data from its centre."""
+        return float(np.linalg.norm(self.singular_values) / np.sqrt(self.total_weight))
+
+    def predict(self, points: Floats) -> Floats:
+        return np.asarray((points - self.centre) @ self.coef.T + self.level)
+
+    def whitened(self, points: Floats) -> Floats:
+        return np.asarray((points - self.centre) @ (self.directions.T / self.singular_values))
+
+    def variance_factor(self, points: Floats) -> Floats:
+        return 1 / self.total_weight + row_norms(self.whitened(points)) ** 2
+
+    def off_hull(self, points: Floats) -> Floats:
+        """The distance along directions in which the data do not vary at all."""
+        offsets = points - self.centre
+        return row_norms(offsets - offsets @ self.directions.T @ self.directions)
+
+
+def supported_targets(trend: Trend, held_out: HeldOut, local: Trial) -> Bools:
+    samples, rank = held_out.samples, len(trend.singular_values)
+    points, spread = samples.index.scaled[held_out.rows], samples.targets.std(axis=0)
+    if len(samples.index) < rank + 3:
+        return np.asarray(spread == 0)
+    leverage = trend.variance_factor(points) * (1 if samples.weights is None else samples.weights[held_out.rows])
+    truth = samples.targets[held_out.rows]
+    left_out = truth + (trend.predict(points) - truth) / np.maximum(1 - leverage, 1e-8)[:, None]
+    squares = held_out.squares(left_out)
+    as_good = (advantage(local.squares, squares) < 1) & (squares.mean(axis=0) < 1.05 * local.squares.mean(axis=0))
+    supported = as_good | (trend.noise <= 1e-7 * spread) | (spread == 0)
+    steep = row_norms(trend.coef) * trend.width > _STEEP * spread
+    if (supported & steep).any():
+        # A thin feature of its own fills its direction. A slight bend does not, and a slope
+        # along it only imitates curvature.
+        whitened = NeighborIndex(trend.whitened(samples.index.scaled))
+        if estimate_dimension(whitened, min(60, len(whitened) - 1)).dim < min(rank, 4):
+            supported &= ~steep
+    return np.asarray(supported)
