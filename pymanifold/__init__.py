@@ -46,6 +46,9 @@ if TYPE_CHECKING:
     from .regression.affine import affine_fit as affine_fit
     from .regression.estimator import Diagnosis as Diagnosis
     from .regression.estimator import ManifoldRegressor as ManifoldRegressor
+    from .regression.theory import Uniqueness as Uniqueness
+    from .studies.conjectures import QuadraticForms as QuadraticForms
+    from .studies.images import ImageStudy as ImageStudy
     from .studies.convergence import ConvergenceStudy as ConvergenceStudy
     from .studies.convergence import convergence_study as convergence_study
 
@@ -70,6 +73,9 @@ _NAMES = {
     "neighbors.transformer": ["KNeighborsTransformer"],
     "regression.affine": ["AffineFit", "affine_fit"],
     "regression.estimator": ["Diagnosis", "ManifoldRegressor"],
+    "regression.theory": ["Uniqueness"],
+    "studies.conjectures": ["QuadraticForms"],
+    "studies.images": ["ImageStudy"],
     "studies.convergence": ["ConvergenceStudy", "convergence_study"],
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}

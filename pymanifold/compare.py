@@ -118,15 +118,9 @@ class Comparison(Result):
             ("model", self.model_errors, "+z.2%"),
             ("vector", self.vector_errors, ".4f"),
         ]
-        cells = [
-            [name, *(format(v if v.imag else v.real, style) for v in values.tolist())]
-            for name, values, style in columns
-            if values is not None
-        ]
-        padded = [[cell.rjust(max(map(len, column))) for cell in column] for column in cells]
         ratio = "" if self.moment_ratio is None else f", moment ratio {self.moment_ratio:.4f}"
         heading = f"{self.domain!r}, {len(self.points):,} points, eps = {self.eps:g}, {self.boundary}{ratio}"
-        return "\n".join([heading, *("  ".join(row) for row in zip(*padded, strict=True)), CAVEAT])
+        return "\n".join([heading, *plot.table(columns), CAVEAT])
 
     def plot(self) -> Any:
         """Draw the spectra and their errors, and return the Matplotlib figure."""

@@ -1,4 +1,4 @@
-"""Drawing from plain arrays. Matplotlib loads on first use."""
+"""Tables and drawings from plain arrays. Matplotlib loads on first use."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -8,6 +8,17 @@ import numpy as np
 from ._types import Floats
 
 _MARKERS = "o_x+s^v"
+
+
+def table(columns: Sequence[tuple[str, Floats | None, str]]) -> list[str]:
+    """Lines of text from (heading, values, format) for each column that has values."""
+    cells = [
+        [name, *(format(v if v.imag else v.real, style) for v in values.tolist())]
+        for name, values, style in columns
+        if values is not None
+    ]
+    padded = [[cell.rjust(max(map(len, column))) for cell in column] for column in cells]
+    return ["  ".join(row) for row in zip(*padded, strict=True)]
 
 
 def new_figure(rows: int = 1, columns: int = 1, size: tuple[float, float] = (5.2, 4.0)) -> tuple[Any, Any]:
@@ -38,7 +49,7 @@ def by_index(axes: Any, series: Mapping[str, Floats], label: str, first: int = 1
     axes.set(xlabel="eigenvalue number", ylabel=label)
     axes.xaxis.get_major_locator().set_params(integer=True)
     axes.grid(alpha=0.25)
-    axes.legend()
+    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False, fontsize=9)
 
 
 def curves(axes: Any, x: Floats, series: Mapping[str, Floats], **settings: Any) -> None:

@@ -80,6 +80,15 @@ def scaled_regularizer(c: float | None, n: int, eps: float, dim: int, scale: flo
     return math.exp(exponent)
 
 
+def median_radius(last_distances: Floats) -> float:
+    if (eps := float(np.median(last_distances))) == 0:
+        raise ValueError(
+            "most points have n_neighbors duplicates or more, so eps would be 0: "
+            "remove the duplicates, raise n_neighbors, or give eps"
+        )
+    return eps
+
+
 @dataclass(frozen=True)
 class Neighborhoods:
     """Validated arguments: balls of radius eps, or the `nearest` table if there is one."""
@@ -101,12 +110,7 @@ class Neighborhoods:
         nearest = None
         if n_neighbors is not None:
             distances, nearest = index.nearest(as_neighbor_count(n_neighbors, "n_neighbors", n))
-            eps = eps or float(np.median(distances[:, -1]))
-            if eps == 0:
-                raise ValueError(
-                    "most points have n_neighbors duplicates or more, so eps would be 0: "
-                    "remove the duplicates, raise n_neighbors, or give eps"
-                )
+            eps = eps or median_radius(distances[:, -1])
         if eps is None:
             raise ValueError("give eps, the radius of a neighbourhood, or n_neighbors")
         return cls(index, eps, scaled_regularizer(c, n, eps, dim, index.scale), nearest)

@@ -1,0 +1,98 @@
+"""The boundary paper's Conjecture 1 and Appendix A, as computations on the interval."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.polynomial import legendre, polynomial
+
+from .._inputs import as_count, as_floats, as_positive
+from .._types import Floats, Result, public
+from ..domains import Interval
+from ..limit.operator import LimitOperator
+from ..lle.operator import lle_operator
+
+_SERIES_TERMS = 90
+
+
+@public
+@dataclass(frozen=True, repr=False, eq=False)
+class QuadraticForms(Result):
+    """Both sides of Conjecture 1, each over eps^2.
+
+    Attributes:
+        stated_left: f' (I - W) f. It grows with n and with the scale of f.
+        stated_right: <D_eps f, f>_w / <f, f>_w. It does neither, so the two cannot agree.
+        plain: `stated_left` over n. It tends to -1/6 of the integral of f f'', which misses the
+            energy by a boundary term.
+        weighted: The same sum, with each row weighted by the integral of w over its cell.
+        energy: <D_eps f, f>_w, which `weighted` meets to O(eps).
+    """
+
+    stated_left: float
+    stated_right: float
+    plain: float
+    weighted: float
+    energy: float
+
+
+def quadratic_forms(function: Callable[[Floats], Any], eps: float, n: int) -> QuadraticForms:
+    """Evaluate Conjecture 1 for a function of an array of x, on n even points of [0, 1]."""
+    operator, x = LimitOperator(Interval(), eps), Interval().grid(n)[:, 0]
+    energy, quotient = (operator.energy(lambda X: function(X[:, 0]), normalized=flag) for flag in (False, True))
+    values = as_floats(function(x), "the function's values")
+    rows = values * (lle_operator(x[:, None], eps) @ values) / eps**2
+    edges = np.concatenate([[0], (x[1:] + x[:-1]) / 2, [1]]) - 0.5
+    masses = np.diff(np.sign(edges) * operator.weight_integral(abs(edges)))
+    return QuadraticForms(float(rows.sum()), quotient, float(rows.mean()), float(masses @ rows), energy)
+
+
+def perturbed_energy(
+    eps: float, value: float, angle: float, cutoffs: Any,
+    coefficients: Mapping[int, Callable[[Floats], Any]] | None = None,
+) -> Floats:
+    """Appendix A's energy (A.2) over the left layer, from x_0 + cutoff to eps.
+
+    As the cutoff shrinks it settles for the regular solution, and grows without bound for any
+    other.
+
+    Args:
+        eps: The radius of a neighbourhood.
+        value: The lambda of the local solutions.
+        angle: The function is sin(angle) u_Dir + cos(angle) u_Neu, each with leading coefficient 1.
+        cutoffs: Distances from x_0, as shares of eps.
+        coefficients: phi_j(x) for each order j of 3 or more. By default phi_3 = 1.
+    """
+    operator = LimitOperator(Interval(), eps)
+    start, zeta = operator.degenerate_depth / eps, operator.zeta
+    cutoffs, angle = as_floats(cutoffs, "cutoffs"), float(as_floats(angle, "angle"))
+    for cutoff in cutoffs.flat:
+        as_positive(cutoff, "each of cutoffs", 1 - start)
+    higher = {3: np.ones_like} if coefficients is None else coefficients
+    parts = [(np.cos(angle), 0.0, operator.frobenius_coefficients(value, _SERIES_TERMS))]
+    if angle % np.pi:
+        series = operator.frobenius_coefficients(value, _SERIES_TERMS, boundary="dirichlet")
+        parts.append((np.sin(angle) * eps ** (1 - zeta), 1 - zeta, series))
+
+    # In log t the integrand's powers of t are smooth.
+    nodes, weights = legendre.leggauss(200)
+    spans = np.log((1 - start) / cutoffs)[..., None]
+    t = (1 - start) * np.exp(-spans * (nodes + 1) / 2)
+    x = eps * (start + t)
+
+    def derivative(order: int) -> Floats:
+        total = np.zeros(t.shape)
+        for share, exponent, series in parts:
+            powers = np.arange(len(series)) + exponent
+            factors = np.prod(powers[:, None] - np.arange(order), axis=1)
+            total += share * polynomial.polyval(t, series * factors) * t ** (exponent - order)
+        return total / eps**order
+
+    # w's singular factor is put in from t, which has digits that x has lost.
+    safe = np.maximum(t, 1e-7)
+    w = operator.sturm_liouville(eps * (start + safe.ravel()))[2].reshape(t.shape) * (t / safe) ** (zeta - 1)
+    image = value * derivative(0)
+    for order, coefficient in higher.items():
+        image += eps * coefficient(x) * derivative(as_count(order, "the order of a coefficient", 3, 12))
+    return np.asarray((w * image * derivative(0) * eps * t * spans / 2) @ weights)

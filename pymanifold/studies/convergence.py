@@ -1,0 +1,99 @@
+"""How the gap between the matrix and its models moves with n and eps."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from .. import plot
+from .._inputs import as_count
+from .._types import Floats, Ints, Result, public
+from ..compare import CAVEAT, compare_spectra
+from ..domains import RadialDomain
+from ..limit.operator import LimitOperator
+
+
+@public
+@dataclass(frozen=True, repr=False, eq=False)
+class ConvergenceStudy(Result):
+    """One entry for each pair of grid and eps. It prints as a table.
+
+    Each error is the largest relative one over the eigenvalues. The split into sampling and model
+    error is NaN where `continuum_spectrum` cannot give it.
+
+    Attributes:
+        eps: The radius.
+        grids: The grid size m.
+        points: The number of rows of the matrix.
+        moment_ratios: See `Comparison`.
+        errors: Of the matrix against D_eps.
+        sampling_errors: Of the matrix against its n -> infinity limit.
+        model_errors: Of that limit against D_eps.
+    """
+
+    eps: Floats
+    grids: Ints
+    points: Ints
+    moment_ratios: Floats
+    errors: Floats
+    sampling_errors: Floats
+    model_errors: Floats
+
+    def __str__(self) -> str:
+        columns = [
+            ("eps", self.eps, "g"),
+            ("grid", self.grids, "d"),
+            ("points", self.points, ",d"),
+            ("moment ratio", self.moment_ratios, ".4f"),
+            ("against D_eps", self.errors, ".3%"),
+            ("sampling", self.sampling_errors, ".3%"),
+            ("model", self.model_errors, ".3%"),
+        ]
+        return "\n".join([*plot.table(columns), CAVEAT])
+
+    def plot(self) -> Any:
+        """Draw each error against the number of points, and return the Matplotlib figure."""
+        panels = {"against $D_\\epsilon$": self.errors, "sampling error": self.sampling_errors}
+        panels = {name: errors for name, errors in panels.items() if not np.isnan(errors).all()}
+        figure, axes = plot.new_figure(1, len(panels))
+        for panel, (name, errors) in zip(axes, panels.items(), strict=True):
+            for eps in np.unique(self.eps):
+                rows = self.eps == eps
+                panel.loglog(self.points[rows], errors[rows], "o-", label=f"$\\epsilon$ = {eps:g}")
+            panel.set(xlabel="points", ylabel="largest relative error", title=name)
+            panel.legend()
+        return figure
+
+
+def _measure(domain: RadialDomain, eps: float, m: int, count: int, boundary: str) -> tuple[float, ...]:
+    found = compare_spectra(domain, m, eps, count, boundary)
+    errors = found.relative_errors, found.sampling_errors, found.model_errors
+    largest = (np.nan if e is None else abs(e).max() for e in errors)
+    return eps, m, len(found.points), found.moment_ratio or np.nan, *largest
+
+
+def convergence_study(
+    domain: RadialDomain, grids: Sequence[int], eps: float | Sequence[float], count: int = 8,
+    boundary: str = "regular", executor: Any = None,
+) -> ConvergenceStudy:
+    """Run `compare_spectra` for every grid size and eps.
+
+    Args:
+        domain: Such as `Interval()` or `Disc()`.
+        grids: The grid sizes m.
+        eps: One radius, or several.
+        count: How many eigenvalues.
+        boundary: "regular" or "dirichlet".
+        executor: Anything with `submit`, such as a process pool or a Dask client.
+    """
+    radii = [LimitOperator(domain, e).eps for e in np.ravel(eps)]
+    sizes = [as_count(m, "each of grids", 2) for m in np.ravel(grids)]
+    if not (jobs := [(domain, *pair, count, boundary) for pair in product(radii, sizes)]):
+        raise ValueError("grids and eps must each hold at least one value")
+    if executor is None:
+        rows = [_measure(*job) for job in jobs]
+    else:
+        rows = [future.result() for future in [executor.submit(_measure, *job) for job in jobs]]
+    return ConvergenceStudy(*map(np.array, zip(*rows, strict=True)))
