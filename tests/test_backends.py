@@ -1,0 +1,88 @@
+"""Every kernel of every compiled level against the fallback, on the calls that the library makes."""
+
+import importlib
+import importlib.util
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support import sheet
+
+import pymanifold as pm
+from pymanifold import _kernels
+from pymanifold._kernels import fallback
+from pymanifold._kernels.protocol import Kernels
+from pymanifold._runtime.threads import call_settings
+
+if pm.backend() != "cpp":
+    pytest.skip("the run on the compiled backend compares both", allow_module_level=True)
+
+KERNELS = {name for name in vars(Kernels) if not name.startswith("_")}
+LEVELS = [
+    name
+    for name, level in {"_core": 1, "_core_v3": 3, "_core_v4": 4}.items()
+    if importlib.util.find_spec(f"pymanifold.{name}") and level <= importlib.import_module("pymanifold._core").best_level()
+]
+
+
+def regress(X, method):
+    model = pm.ManifoldRegressor(25, 2, method).fit(X, np.sin(X[:, :2]), 1 + np.arange(len(X)) % 3)
+    return *model.predict(X[:50] + 0.01, return_std=True), model.gradient(X[:50])
+
+
+def lifted(X, seed, features):
+    rng = np.random.default_rng(seed)
+    return X @ np.linalg.qr(rng.random((features, 3)))[0].T + 0.003 * rng.random((len(X), features))
+
+
+CASES = {
+    "Grid": lambda X, s: [*pm.knn(X[:, :2].round(1), 7), pm.radius_neighbors(X[:, :2], 0.3).toarray()],
+    "Tree": lambda X, s: [*pm.knn(lifted(X, s, 5).round(1), 70), pm.radius_neighbors(lifted(X, s, 5), 0.5).toarray()],
+    "Screen": lambda X, s: [*pm.knn(lifted(X, s, 40), 7), pm.radius_neighbors(lifted(X, s, 40), 0.5).toarray()],
+    "lle_weights": lambda X, s: [pm.lle_weights(lifted(X, s, D), n_neighbors=9, dim=2).data for D in (3, 6, 20)],
+    "assemble_pattern": lambda X, s: [pm.lle_matrix(X, n_neighbors=k).indices for k in (5, 20, 150)],
+    "sparse_product": lambda X, s: [pm.lle_operator(X, n_neighbors=9) @ np.cos(X[:, :1] * np.arange(w)) for w in (1, 8, 56)],
+    "line_product": lambda X, s: [pm.lle_operator(X[:, :1], 0.3) @ v for v in (X[:, 1], X)],
+    "lattice_product": lambda X, s: [pm.lle_operator(pm.Disc().grid(15), 0.4) @ v[:149] for v in (X[:, 1], X)],
+    "frobenius_chain": lambda X, s: pm.LimitOperator(pm.Disc(), 0.05).frobenius(X[:11, 0], [0, 0.03, 0.05], s % 5),
+    "Factor": lambda X, s: [pm.LocallyLinearEmbedding(n_neighbors=14, n_components=5, dim=2).fit_transform(X)],
+    "sum_blocks": lambda X, s: [pm.LocallyLinearEmbedding(n_neighbors=14, method="ltsa").fit_transform(X)],
+    "local_pca": lambda X, s: [pm.local_geometry(lifted(X, s, D), 2, 20).mean_curvature for D in (3, 9, 40)],
+    "fit_charts": lambda X, s: [a for D in (3, 9, 40) for m in ("chart", "tangent", "ridge") for a in regress(lifted(X, s, D), m)],
+}
+
+
+def run_on(module, case, seed):
+    used = set()
+
+    def spy(name):
+        return lambda *arguments: used.add(name) or getattr(module, name)(*arguments)
+
+    spied = SimpleNamespace(**{name: spy(name) for name in KERNELS})
+    CASES[case](sheet("s", 300, seed)[0], seed)  # loads the modules that are patched below
+    with pytest.MonkeyPatch.context() as patch:
+        for name, user in list(sys.modules.items()):
+            if name.startswith("pymanifold.") and user is not _kernels and hasattr(user, "kernels"):
+                patch.setattr(user, "kernels", lambda: spied)
+        results = CASES[case](sheet("s", 300, seed)[0], seed)
+    assert case in used
+    return results
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("case", sorted(KERNELS))
+@settings(max_examples=3)
+@given(seed=st.integers(0, 1000))
+def test_kernels_agree(case, seed):
+    expected = run_on(fallback, case, seed)
+    for level in LEVELS:
+        module = importlib.import_module(f"pymanifold.{level}")
+        module.use_settings(call_settings)
+        for found, wanted in zip(run_on(module, case, seed), expected, strict=True):
+            if wanted.dtype.kind == "i":
+                np.testing.assert_array_equal(found, wanted)
+            else:
+                np.testing.assert_allclose(found, wanted, atol=1e-7 * abs(wanted).max())

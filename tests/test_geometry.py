@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+from problems import SHAPES, problem
+
+import pymanifold as pm
+
+
+def torus(n):
+    around, through = 2 * np.pi * np.random.default_rng(0).random((2, n))
+    normal = np.column_stack([np.cos(through) * np.cos(around), np.cos(through) * np.sin(around), np.sin(through)])
+    X = np.column_stack([np.cos(around), np.sin(around), 0 * around]) + 0.4 * normal
+    return X, normal, np.column_stack([np.full(n, 2.5), np.cos(through) / (1 + 0.4 * np.cos(through))])
+
+
+def sphere(n):
+    X = np.random.default_rng(0).standard_normal((n, 3))
+    X /= np.linalg.norm(X, axis=1, keepdims=True)
+    return 2 * X, X, np.full((n, 2), 0.5)
+
+
+@pytest.mark.parametrize("surface", [sphere, torus])
+def test_frames_and_curvatures_converge(surface):
+    errors = []
+    for n in (2000, 32_000):
+        X, normal, curvatures = surface(n)
+        found = pm.local_geometry(X, queries=X[:300])
+        np.testing.assert_allclose(found.tangent.mT @ found.tangent, np.tile(np.eye(2), (300, 1, 1)), atol=1e-12)
+        tilt = np.linalg.norm(found.normal[..., 0] + normal[:300], axis=1)
+        errors.append([tilt.mean(), abs(found.principal_curvatures - curvatures[:300]).mean()])
+    assert (np.array(errors[1]) < np.array(errors[0]) / [10, 3.5]).all()
+    assert errors[1][1] < 0.02
+
+
+def test_second_forms_in_codimension_two():
+    x = np.random.default_rng(0).uniform(-0.01, 0.01, (400, 2))
+    forms = np.array([[[2.0, 1.0], [1.0, -3.0]], [[0.5, 0.0], [0.0, 4.0]]])
+    X = np.column_stack([x, np.einsum("ni,aij,nj->na", x, forms, x) / 2])
+    found = pm.local_geometry(X, 2, queries=np.zeros((1, 4)))
+    tangent, normal = found.tangent[0, :2], found.normal[0, 2:]
+    np.testing.assert_allclose(np.einsum("ab,bij,ki,lj->akl", normal, found.second_forms[0], tangent, tangent), forms, atol=0.01)
+
+
+@pytest.mark.parametrize("hand", [1, -1])
+def test_helix_curvature_and_torsion_converge(hand):
+    errors = []
+    for n in (300, 1200):
+        t = np.sort(np.random.default_rng(0).uniform(0, 12, n))
+        found = pm.frenet_frames(np.column_stack([2 * np.cos(t), 2 * np.sin(t), hand * t]))
+        errors.append(np.median(abs(found.curvatures - [0.4, 0.2 * hand]), axis=0))
+    assert (errors[1] < np.minimum(errors[0] / 8, 1e-3)).all()
+    np.testing.assert_allclose(found.frames[..., 0], np.column_stack([-2 * np.sin(t), 2 * np.cos(t), hand + 0 * t]) / 5**0.5, atol=1e-3)
+    np.testing.assert_allclose(found.frames[..., 1], -np.column_stack([np.cos(t), np.sin(t), 0 * t]), atol=1e-2)
+
+
+def test_frenet_curvatures_in_four_dimensions():
+    x = np.linspace(-0.02, 0.02, 61)
+    X = np.polynomial.polynomial.polyvander(x, 4) @ pm.theory.frenet_curve([2, 1, 3])
+    np.testing.assert_allclose(pm.frenet_frames(X, queries=np.zeros((1, 4))).curvatures, [[2, 1, 3]], rtol=1e-3)
+
+
+@pytest.mark.parametrize("noise", ["clean", "input"])
+@pytest.mark.parametrize("name", SHAPES)
+def test_dimension_of_curves_and_surfaces(name, noise):
+    assert pm.intrinsic_dimension(problem(name, noise).X) == problem(name).frames.shape[2]
+
+
+@pytest.mark.parametrize("dim", range(1, 9))
+def test_dimension_of_spheres_and_cubes(dim):
+    rng = np.random.default_rng(dim)
+    X = rng.standard_normal((3000, dim + 1))
+    X = X / np.linalg.norm(X, axis=1, keepdims=True) @ np.linalg.qr(rng.standard_normal((30, dim + 1)))[0].T
+    assert pm.intrinsic_dimension(X) == pm.intrinsic_dimension(rng.random((3000, dim))) == dim
+
+
+def test_dimension_is_not_misled_by_repeated_rows():
+    X = problem("swiss_roll").X[:1000]
+    assert pm.intrinsic_dimension(X.repeat(20, axis=0)) == 2
+    assert pm.intrinsic_dimension(np.ones((30, 3))) == 0
+
+
+@pytest.mark.parametrize(
+    ("domain", "m", "eps"), [(pm.Disc(), 200, 0.1), (pm.Annulus(0.5), 240, 0.08), (pm.SphericalCap(1.0), 150, 0.15)], ids=repr
+)
+def test_boundary_depth_finds_the_layer_to_clip(domain, m, eps):
+    X, cut = domain.grid(m), pm.LimitOperator(domain, eps).degenerate_depth
+    depth = pm.boundary_depth(X, eps=eps, dim=2)
+    found, true = depth <= cut, domain.depth(X) <= cut
+    assert (found & true).sum() >= 0.9 * max(found.sum(), true.sum())
+    assert np.median(depth[domain.depth(X) > eps]) > 0.85 * eps
+    assert depth.max() <= eps
