@@ -48,9 +48,9 @@ if TYPE_CHECKING:
     from .regression.estimator import ManifoldRegressor as ManifoldRegressor
     from .regression.theory import Uniqueness as Uniqueness
     from .studies.conjectures import QuadraticForms as QuadraticForms
-    from .studies.images import ImageStudy as ImageStudy
     from .studies.convergence import ConvergenceStudy as ConvergenceStudy
     from .studies.convergence import convergence_study as convergence_study
+    from .studies.images import ImageStudy as ImageStudy
 
 # Names load on first use, so that a search does not wait for SciPy or scikit-learn.
 _MODULES = {"distributed": "distributed", "studies": "studies", "theory": "regression.theory"}

@@ -6,7 +6,16 @@ def best_level() -> int: ...
 def use_settings(settings: Callable[[], tuple[int, bool]], /) -> None: ...
 
 class _Searcher:
-    def balls(self, queries: Floats | None, radii: Floats, keep_self: bool, indptr: Ints, indices: Ints | None, distances: Floats | None, /) -> None: ...
+    def balls(
+        self,
+        queries: Floats | None,
+        radii: Floats,
+        keep_self: bool,
+        indptr: Ints,
+        indices: Ints | None,
+        distances: Floats | None,
+        /,
+    ) -> None: ...
 
 class Grid(_Searcher):
     def __init__(self, points: Floats, origin: Floats, cell: float, shape: Ints, /) -> None: ...
@@ -20,7 +29,16 @@ class Screen(_Searcher):
 class Tree(_Searcher):
     def __init__(self, points: Floats, projected: bool, /) -> None: ...
     def nearest(self, queries: Floats | None, distances: Floats, indices: Ints, /) -> int: ...
-    def nearest_in_full(self, queries: Floats | None, full_points: Floats, full_queries: Floats | None, slack: float, distances: Floats, indices: Ints, /) -> int: ...
+    def nearest_in_full(
+        self,
+        queries: Floats | None,
+        full_points: Floats,
+        full_queries: Floats | None,
+        slack: float,
+        distances: Floats,
+        indices: Ints,
+        /,
+    ) -> int: ...
 
 class Factor:
     def __init__(self, indptr: Ints, indices: Ints, symmetric: bool, /) -> None: ...
@@ -28,12 +46,92 @@ class Factor:
     def factorize(self, indptr: Ints, indices: Ints, values: Floats, shift: Floats, /) -> int: ...
     def solve(self, right: Floats, transpose: bool, solution: Floats, /) -> None: ...
 
-def lle_weights(points: Floats, centres: Floats, indptr: Ints, indices: Ints, c: float, reg: float, subtract: bool, weights: Floats, failed: Ints, /) -> None: ...
+def lle_weights(
+    points: Floats,
+    centres: Floats,
+    indptr: Ints,
+    indices: Ints,
+    c: float,
+    reg: float,
+    subtract: bool,
+    weights: Floats,
+    failed: Ints,
+    /,
+) -> None: ...
 def assemble_pattern(neighbors: Ints, pattern: Ints, /) -> None: ...
-def sparse_product(indptr: Ints, indices: Ints, weights: Floats, x: Floats, out: Floats, weighted: float, same: float, previous: float, /) -> None: ...
-def line_product(positions: Floats, windows: Ints, groups: Ints, level: Floats, slope: Floats, x: Floats, out: Floats, weighted: float, same: float, previous: float, /) -> None: ...
-def lattice_product(line_starts: Ints, positions: Ints, line_length: int, stencil: Ints, level: Floats, slope: Floats, x: Floats, out: Floats, weighted: float, same: float, previous: float, /) -> None: ...
-def frobenius_chain(tables: Floats, problems: Floats, tolerance: float, ends: Floats, coefficients: Floats | None, unconverged: Ints, /) -> None: ...
-def sum_blocks(members: Ints, blocks: Floats, indptr: Ints, indices: Ints | None, values: Floats | None, /) -> None: ...
-def local_pca(points: Floats, members: Ints, weights: Floats | None, centres: Floats | None, variances: Floats, scores: Floats | None, axes: Floats | None, /) -> None: ...
-def fit_charts(points: Floats, targets: Floats, sample_weights: Floats | None, queries: Floats, distances: Floats, neighbors: Ints, dimension: int, quadratic: bool, ridges: Floats, values: Floats, gradients: Floats | None, spreads: Floats | None, details: Floats | None, /) -> None: ...
+def sparse_product(
+    indptr: Ints,
+    indices: Ints,
+    weights: Floats,
+    x: Floats,
+    out: Floats,
+    weighted: float,
+    same: float,
+    previous: float,
+    /,
+) -> None: ...
+def line_product(
+    positions: Floats,
+    windows: Ints,
+    groups: Ints,
+    level: Floats,
+    slope: Floats,
+    x: Floats,
+    out: Floats,
+    weighted: float,
+    same: float,
+    previous: float,
+    /,
+) -> None: ...
+def lattice_product(
+    line_starts: Ints,
+    positions: Ints,
+    line_length: int,
+    stencil: Ints,
+    level: Floats,
+    slope: Floats,
+    x: Floats,
+    out: Floats,
+    weighted: float,
+    same: float,
+    previous: float,
+    /,
+) -> None: ...
+def frobenius_chain(
+    tables: Floats,
+    problems: Floats,
+    tolerance: float,
+    ends: Floats,
+    coefficients: Floats | None,
+    unconverged: Ints,
+    /,
+) -> None: ...
+def sum_blocks(
+    members: Ints, blocks: Floats, indptr: Ints, indices: Ints | None, values: Floats | None, /
+) -> None: ...
+def local_pca(
+    points: Floats,
+    members: Ints,
+    weights: Floats | None,
+    centres: Floats | None,
+    variances: Floats,
+    scores: Floats | None,
+    axes: Floats | None,
+    /,
+) -> None: ...
+def fit_charts(
+    points: Floats,
+    targets: Floats,
+    sample_weights: Floats | None,
+    queries: Floats,
+    distances: Floats,
+    neighbors: Ints,
+    dimension: int,
+    quadratic: bool,
+    ridges: Floats,
+    values: Floats,
+    gradients: Floats | None,
+    spreads: Floats | None,
+    details: Floats | None,
+    /,
+) -> None: ...

@@ -36,7 +36,9 @@ def refuse_unreadable(value: Any, name: str) -> None:
         if kind in "SUT" or (kind == "O" and any(isinstance(v, str | bytes) for v in array.flat)):
             raise ValueError(f"{name} holds text: drop it, or encode it as numbers")
         if kind in "mMV":
-            raise ValueError(f"{name} holds dates or records ({array.dtype}): convert it to numbers")
+            raise ValueError(
+                f"{name} holds dates or records ({array.dtype}): convert it to numbers"
+            )
 
 
 def as_floats(value: Any, name: str) -> Floats:
@@ -46,7 +48,9 @@ def as_floats(value: Any, name: str) -> Floats:
         raise ValueError(f"{name} is sparse, and this function needs a dense array: use .toarray()")
     array = np.asarray(value)
     if array.dtype.kind == "c":
-        raise ValueError(f"{name} is complex: give its real and imaginary parts as separate columns")
+        raise ValueError(
+            f"{name} is complex: give its real and imaginary parts as separate columns"
+        )
     try:
         array = np.require(array, np.float64, ["C", "A", "E"])
     except (TypeError, ValueError) as error:
@@ -121,7 +125,9 @@ def as_positive(value: Any, name: str, below: float = math.inf, *, or_zero: bool
 
 def as_choice(value: Any, name: str, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, but got {value!r}")
+        raise ValueError(
+            f"{name} must be one of {', '.join(map(repr, choices))}, but got {value!r}"
+        )
     return value
 
 

@@ -91,8 +91,8 @@ def _reproduce(arguments: argparse.Namespace) -> None:
         study = image_study(fetch_mnist_twos() if images is None else images)
     except OSError as error:
         raise OSError(
-            f"MNIST could not be fetched ({error}), so Figures 3 and 4 and Table 1 of the regression "
-            "paper are missing: give a file with --images"
+            f"MNIST could not be fetched ({error}), so Figures 3 and 4 and Table 1 of the "
+            "regression paper are missing: give a file with --images"
         ) from error
     save(regression_figures.image_figures(study))
     (table := folder / "regression-table-1.txt").write_text(f"{study}\n", encoding="utf-8")
@@ -100,27 +100,45 @@ def _reproduce(arguments: argparse.Namespace) -> None:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="pymanifold", description="LLE spectra and regression on manifolds.")
+    parser = argparse.ArgumentParser(
+        prog="pymanifold", description="LLE spectra and regression on manifolds."
+    )
     commands = parser.add_subparsers(required=True, metavar="command")
-    commands.add_parser("info", help="show the version, backend, SIMD level and threads").set_defaults(run=_info)
+    commands.add_parser(
+        "info", help="show the version, backend, SIMD level and threads"
+    ).set_defaults(run=_info)
 
     compare = commands.add_parser("compare", help="compare the LLE spectrum with that of D_eps")
     compare.set_defaults(run=_compare)
     compare.add_argument("domain", choices=list(_PAPER_SIZES))
-    compare.add_argument("--grid", type=int, metavar="M", help="points a side (interval 20000, disc 400)")
+    compare.add_argument(
+        "--grid", type=int, metavar="M", help="points a side (interval 20000, disc 400)"
+    )
     compare.add_argument("--eps", type=float, default=0.05, help="radius of a neighbourhood (0.05)")
     compare.add_argument("--count", type=int, help="how many eigenvalues (interval 8, disc 48)")
-    compare.add_argument("--boundary", choices=["regular", "dirichlet"], default="regular", help="dirichlet clips the matrix")
-    compare.add_argument("--json", nargs="?", const="-", metavar="FILE", help="print JSON, or write it to FILE")
+    compare.add_argument(
+        "--boundary",
+        choices=["regular", "dirichlet"],
+        default="regular",
+        help="dirichlet clips the matrix",
+    )
+    compare.add_argument(
+        "--json", nargs="?", const="-", metavar="FILE", help="print JSON, or write it to FILE"
+    )
     compare.add_argument("--plot", metavar="FILE", help="draw the comparison, such as spectrum.png")
 
     reproduce = commands.add_parser("reproduce", help="draw the figures of both papers")
     reproduce.set_defaults(run=_reproduce)
-    reproduce.add_argument("folder", nargs="?", type=Path, default=Path("figures"), help="where to put them (figures)")
+    reproduce.add_argument(
+        "folder", nargs="?", type=Path, default=Path("figures"), help="where to put them (figures)"
+    )
     reproduce.add_argument("--paper", choices=["boundary", "regression"], help="only this paper")
     reproduce.add_argument(
-        "--images", type=Path, metavar="FILE",
-        help="a .npy of images, or a .npz with 'images' and, to pick the twos, 'labels' (default: fetch MNIST)",
+        "--images",
+        type=Path,
+        metavar="FILE",
+        help="a .npy of images, or a .npz with 'images' and, to pick the twos, 'labels' "
+        "(default: fetch MNIST)",
     )
     return parser
 

@@ -64,6 +64,10 @@ class Comparison(Result):
     functions: Floats = field(repr=False)
 
     @property
+    def _title(self) -> str:
+        return f"{self.domain!r}, {len(self.points):,} points, eps = {self.eps:g}"
+
+    @property
     def _unit(self) -> Floats:
         return np.where(self.operator == 0, 1.0, self.operator)
 
@@ -85,13 +89,23 @@ class Comparison(Result):
     @property
     def model_errors(self) -> Floats | None:
         """(continuum - operator) / operator: the part that they do not."""
-        return None if self.continuum is None else (self.continuum - self.operator).real / self._unit
+        return (
+            None if self.continuum is None else (self.continuum - self.operator).real / self._unit
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """Everything but the vectors, as plain values for JSON. Imaginary parts stand apart."""
         arrays = (
-            "matrix", "operator", "continuum", "orders", "residuals", "relative_errors",
-            "scaled_errors", "sampling_errors", "model_errors", "vector_errors",
+            "matrix",
+            "operator",
+            "continuum",
+            "orders",
+            "residuals",
+            "relative_errors",
+            "scaled_errors",
+            "sampling_errors",
+            "model_errors",
+            "vector_errors",
         )
         found = {name: getattr(self, name) for name in arrays} | {"matrix_imag": self.matrix.imag}
         return {
@@ -119,7 +133,7 @@ class Comparison(Result):
             ("vector", self.vector_errors, ".4f"),
         ]
         ratio = "" if self.moment_ratio is None else f", moment ratio {self.moment_ratio:.4f}"
-        heading = f"{self.domain!r}, {len(self.points):,} points, eps = {self.eps:g}, {self.boundary}{ratio}"
+        heading = f"{self._title}, {self.boundary}{ratio}"
         return "\n".join([heading, *plot.table(columns), CAVEAT])
 
     def plot(self) -> Any:
@@ -127,13 +141,17 @@ class Comparison(Result):
         figure, (left, right) = plot.new_figure(1, 2)
         spectra = {"matrix": self.matrix, "$D_\\epsilon$": self.operator}
         errors = {"matrix $-\\ D_\\epsilon$": 100 * (self.matrix - self.operator).real / self._unit}
-        if self.sampling_errors is not None and self.model_errors is not None and self.continuum is not None:
+        if (
+            self.sampling_errors is not None
+            and self.model_errors is not None
+            and self.continuum is not None
+        ):
             spectra["$n = \\infty$"] = self.continuum
             errors["sampling: more points cure it"] = 100 * self.sampling_errors
             errors["model: they do not"] = 100 * self.model_errors
         plot.by_index(left, spectra, "eigenvalue of $(I - W) / \\epsilon^2$")
         plot.by_index(right, errors, "error, % of $D_\\epsilon$")
-        figure.suptitle(f"{self.domain!r}, {len(self.points):,} points, $\\epsilon$ = {self.eps:g}")
+        figure.suptitle(self._title)
         figure.supxlabel(CAVEAT, fontsize=9)
         return figure
 
@@ -156,7 +174,9 @@ def _closest_functions(spectrum: OperatorSpectrum, points: Floats, rows: Floats)
     def products(part: slice) -> Floats:
         return np.hstack([functions[:, part] @ other[:, part].T for other in (functions, rows)])
 
-    gram, overlaps = np.split(np.sum(map_chunks(products, len(points), 8192), axis=0), [len(functions)], 1)
+    gram, overlaps = np.split(
+        np.sum(map_chunks(products, len(points), 8192), axis=0), [len(functions)], 1
+    )
     best, coefficients = np.zeros(len(rows)), np.zeros_like(overlaps)
     for space in clusters(spectrum.values, 0.0):
         fitted = np.linalg.lstsq(gram[np.ix_(space, space)], overlaps[space])[0]
@@ -178,7 +198,11 @@ def _continuum(domain: RadialDomain, eps: float, count: int, clipped: bool) -> F
 
 
 def compare_spectra(
-    domain: RadialDomain, points: Any, eps: float = 0.05, count: int = 12, boundary: str = "regular",
+    domain: RadialDomain,
+    points: Any,
+    eps: float = 0.05,
+    count: int = 12,
+    boundary: str = "regular",
     density: float | None = None,
 ) -> Comparison:
     """Compare the spectrum of (I - W) / eps^2 with that of D_eps and with its own limit.

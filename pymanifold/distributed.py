@@ -6,6 +6,7 @@ points it needs, its halo, and then runs the same search as one machine would.
 
 from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import dask
@@ -57,7 +58,9 @@ def _boxes(sample: Floats, count: int, box: Floats) -> list[Floats]:
     cut = np.sort(sample[:, axis])[len(sample) * (count // 2) // count]
     below, above, left = box.copy(), box.copy(), sample[:, axis] < cut
     below[1, axis] = above[0, axis] = cut
-    return _boxes(sample[left], count // 2, below) + _boxes(sample[~left], count - count // 2, above)
+    return _boxes(sample[left], count // 2, below) + _boxes(
+        sample[~left], count - count // 2, above
+    )
 
 
 def _sample(chunk: Any, count: int) -> Floats:
@@ -66,7 +69,9 @@ def _sample(chunk: Any, count: int) -> Floats:
 
 def _deal(chunk: Any, first: int, boxes: Floats) -> list[_Rows]:
     rows = _Rows(np.arange(first, first + len(chunk)), as_points(chunk))
-    return [rows.take(((rows.values >= low) & (rows.values < high)).all(axis=1)) for low, high in boxes]
+    return [
+        rows.take(((rows.values >= low) & (rows.values < high)).all(axis=1)) for low, high in boxes
+    ]
 
 
 def _requests(block: _Rows, own: int, boxes: Floats, reach: _Reach) -> list[Floats]:
@@ -102,9 +107,11 @@ def _answer(
 ) -> list[_Rows]:
     """Solve for the block's points, and deal the results back to the chunks they came from."""
     known = _join(block, *halos)
-    found = _Rows(block.ids, solve(known, np.searchsorted(known.ids, block.ids)) if len(block.ids) else empty)
+    found = _Rows(
+        block.ids, solve(known, np.searchsorted(known.ids, block.ids)) if len(block.ids) else empty
+    )
     cuts = np.searchsorted(block.ids, edges)
-    return [found.take(slice(start, stop)) for start, stop in zip(cuts[:-1], cuts[1:], strict=True)]
+    return [found.take(slice(start, stop)) for start, stop in pairwise(cuts)]
 
 
 def _gather(*parts: _Rows) -> Any:
@@ -132,15 +139,25 @@ def _by_blocks(X: Any, reach: _Reach, solve: Callable[[_Rows, Ints], Any], empty
     def task(function: Callable[..., Any], *fixed: Any) -> Any:
         return dask.delayed(partial(function, *fixed))
 
-    dealt = [task(_deal)(chunk, int(first), boxes) for chunk, first in zip(chunks, edges, strict=False)]
+    dealt = [
+        task(_deal)(chunk, int(first), boxes) for chunk, first in zip(chunks, edges, strict=False)
+    ]
     held = [task(_join)(*(parts[b] for parts in dealt)) for b in blocks]
     asked = [task(_requests)(held[b], b, boxes, reach) for b in blocks]
     halos = [task(_halos)(held[b], reach, *(parts[b] for parts in asked)) for b in blocks]
-    answers = [task(_answer, solve, empty, edges)(held[b], *(parts[b] for parts in halos)) for b in blocks]
-    return da.concatenate([
-        da.from_delayed(task(_gather)(*(parts[c] for parts in answers)), (size, empty.shape[1]), meta=empty[:0, :0])
-        for c, size in enumerate(X.chunks[0])
-    ])
+    answers = [
+        task(_answer, solve, empty, edges)(held[b], *(parts[b] for parts in halos)) for b in blocks
+    ]
+    return da.concatenate(
+        [
+            da.from_delayed(
+                task(_gather)(*(parts[c] for parts in answers)),
+                (size, empty.shape[1]),
+                meta=empty[:0, :0],
+            )
+            for c, size in enumerate(X.chunks[0])
+        ]
+    )
 
 
 def _nearest(k: int, known: _Rows, rows: Ints) -> Floats:
@@ -159,7 +176,9 @@ def knn(X: Any, k: int) -> tuple[Any, Any]:
     return both[:, :k], both[:, k:].astype(np.int64)
 
 
-def _weights(n: int, dim: int, c: float | None, precision: float, reach: _Reach, known: _Rows, rows: Ints) -> Any:
+def _weights(
+    n: int, dim: int, c: float | None, precision: float, reach: _Reach, known: _Rows, rows: Ints
+) -> Any:
     index = NeighborIndex(known.values, precision)
     if reach.k is None:
         whole = index.within(reach.eps)[0]
@@ -173,7 +192,10 @@ def _weights(n: int, dim: int, c: float | None, precision: float, reach: _Reach,
 
 
 def lle_weights(
-    X: Any, eps: float | None = None, n_neighbors: int | None = None, dim: int | None = None,
+    X: Any,
+    eps: float | None = None,
+    n_neighbors: int | None = None,
+    dim: int | None = None,
     c: float | None = None,
 ) -> Any:
     """`pymanifold.lle_weights` for a Dask array, as a lazy array whose blocks are CSR rows of W.
@@ -190,4 +212,6 @@ def lle_weights(
     if eps is None and k is not None:
         eps = 1.0 if c is not None else median_radius(knn(X, k)[0][:, -1].compute())
     reach = _Reach(k, as_positive(eps, "eps"))
-    return _by_blocks(X, reach, partial(_weights, n, dim, c, storage_precision(X), reach), csr_array((0, n)))
+    return _by_blocks(
+        X, reach, partial(_weights, n, dim, c, storage_precision(X), reach), csr_array((0, n))
+    )

@@ -34,7 +34,9 @@ def _invert(rising: Chebyshev, values: Floats) -> Floats:
     x = np.interp(values, table, nodes)
     for _ in range(3):
         step = (rising(x) - values) / np.maximum(slope(x), 1e-300)
-        x = np.clip(x - np.clip(step, nodes[0] - nodes[1], nodes[1] - nodes[0]), nodes[0], nodes[-1])
+        x = np.clip(
+            x - np.clip(step, nodes[0] - nodes[1], nodes[1] - nodes[0]), nodes[0], nodes[-1]
+        )
     return x
 
 
@@ -108,7 +110,9 @@ class RadialDomain:
         # 1 - A'^2 is rounding noise next to a centre, so the fit stays away from the ends.
         r = Chebyshev.basis(96, self.warp.domain).roots().real[3:-3]
         rise = np.sqrt(np.maximum(1 - slope(r) ** 2, 0))
-        return Chebyshev.fit(r, rise, min(len(slope) + 12, 32), self.warp.domain).integ(lbnd=self.inner)
+        return Chebyshev.fit(r, rise, min(len(slope) + 12, 32), self.warp.domain).integ(
+            lbnd=self.inner
+        )
 
     def embed(self, radii: Floats, directions: Floats) -> Floats:
         """The points at these radii, along these unit vectors of length `dim`."""
@@ -117,7 +121,9 @@ class RadialDomain:
 
     def _radii(self, points: Floats, widths: Floats) -> Floats:
         if self._height is None:
-            return np.asarray(self.inner + (widths - self.warp(self.inner)) / self.warp.deriv()(self.inner))
+            return np.asarray(
+                self.inner + (widths - self.warp(self.inner)) / self.warp.deriv()(self.inner)
+            )
         # The height alone is ill-conditioned where the surface is level: project onto the profile.
         r = _invert(self._height, points[:, -1])
         slope, rise = self.warp.deriv(), self._height.deriv()
@@ -145,7 +151,7 @@ class RadialDomain:
         return depth if self.has_centre else np.minimum(depth, radii - self.inner)
 
     def depth(self, X: Any) -> Floats:
-        """The distance of each point to the boundary, along the manifold. Outside it is negative."""
+        """Each point's distance to the boundary, along the manifold. Outside it is negative."""
         return self.depth_at(self.polar(X)[0])
 
     def _at_volume(self, shares: Floats, directions: Floats) -> Floats:
@@ -169,7 +175,9 @@ class RadialDomain:
         require_memory(24.0 * self.dim * float(m) ** self.dim, f"a grid with m = {m:,}", "lower m")
         if self._height is None:
             side = np.linspace(-self._widest, self._widest, m)
-            points = np.stack(np.meshgrid(*[side] * self.dim, indexing="ij"), -1).reshape(-1, self.dim)
+            points = np.stack(np.meshgrid(*[side] * self.dim, indexing="ij"), -1).reshape(
+                -1, self.dim
+            )
             # Points exactly on a boundary belong to the domain, however they were rounded.
             return points[self.depth(points) >= -1e-13 * self.outer]
         if self.dim != 2:
@@ -242,7 +250,7 @@ class Interval(_Flat):
         return "Interval()"
 
     def embed(self, radii: Floats, directions: Floats) -> Floats:
-        return 0.5 + radii[:, None] * directions
+        return np.asarray(0.5 + radii[:, None] * directions)
 
     def polar(self, X: Any) -> tuple[Floats, Floats]:
         return super().polar(as_points(X, columns=1) - 0.5)

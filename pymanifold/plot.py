@@ -21,12 +21,18 @@ def table(columns: Sequence[tuple[str, Floats | None, str]]) -> list[str]:
     return ["  ".join(row) for row in zip(*padded, strict=True)]
 
 
-def new_figure(rows: int = 1, columns: int = 1, size: tuple[float, float] = (5.2, 4.0)) -> tuple[Any, Any]:
+def new_figure(
+    rows: int = 1, columns: int = 1, size: tuple[float, float] = (5.2, 4.0)
+) -> tuple[Any, Any]:
     """A figure and its flat array of axes, each of `size` inches."""
     import matplotlib.pyplot as plt
 
     figure, axes = plt.subplots(
-        rows, columns, figsize=(size[0] * columns, size[1] * rows), layout="constrained", squeeze=False
+        rows,
+        columns,
+        figsize=(size[0] * columns, size[1] * rows),
+        layout="constrained",
+        squeeze=False,
     )
     return figure, axes.ravel()
 
@@ -45,7 +51,9 @@ def by_index(axes: Any, series: Mapping[str, Floats], label: str, first: int = 1
     for position, (name, values) in enumerate(series.items()):
         marker = _MARKERS[position % len(_MARKERS)]
         numbers = np.arange(len(values)) + first
-        axes.plot(numbers, np.real(values), marker, label=name, markersize=5, markerfacecolor="none")
+        axes.plot(
+            numbers, np.real(values), marker, label=name, markersize=5, markerfacecolor="none"
+        )
     axes.set(xlabel="eigenvalue number", ylabel=label)
     axes.xaxis.get_major_locator().set_params(integer=True)
     axes.grid(alpha=0.25)
@@ -62,8 +70,8 @@ def curves(axes: Any, x: Floats, series: Mapping[str, Floats], **settings: Any) 
 
 def field(axes: Any, points: Floats, values: Floats, title: str, pixels: int = 130) -> None:
     """A function on plane points, averaged into pixels."""
-    totals, *edges = np.histogram2d(*points[:, :2].T, pixels, weights=np.real(values))
-    counts = np.histogram2d(*points[:, :2].T, pixels)[0]
+    totals, *edges = np.histogram2d(points[:, 0], points[:, 1], pixels, weights=np.real(values))
+    counts = np.histogram2d(points[:, 0], points[:, 1], pixels)[0]
     image = np.ma.masked_where(counts == 0, totals / np.maximum(counts, 1))
     limit, extent = abs(image).max(), (edges[0][0], edges[0][-1], edges[1][0], edges[1][-1])
     axes.imshow(image.T, origin="lower", extent=extent, cmap="RdBu_r", vmin=-limit, vmax=limit)
@@ -75,7 +83,10 @@ def scatter(axes: Any, coordinates: Floats, color: Any, labels: Sequence[str]) -
     """The first two coordinates, or the only one against the row number."""
     axes = new_figure()[1][0] if axes is None else axes
     if coordinates.shape[1] == 1:
-        coordinates, labels = np.column_stack([np.arange(len(coordinates)), coordinates]), ["row", *labels]
+        coordinates, labels = (
+            np.column_stack([np.arange(len(coordinates)), coordinates]),
+            ["row", *labels],
+        )
     if color is not None and np.ndim(color) == 1 and np.asarray(color).dtype.kind in "OSU":
         color = np.unique(np.asarray(color, str), return_inverse=True)[1]
     size = float(np.clip(20_000 / len(coordinates), 0.5, 20))

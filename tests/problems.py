@@ -23,7 +23,9 @@ def swiss_roll(s, t):
 def torus(s, t):
     around, through = 2 * pi * s, 2 * pi * t
     width = 1 + 0.4 * cos(through)
-    return [width * cos(around), width * sin(around), 0.4 * sin(through)], sin(2 * around) + cos(around) * sin(through)
+    return [width * cos(around), width * sin(around), 0.4 * sin(through)], sin(2 * around) + cos(
+        around
+    ) * sin(through)
 
 
 def sphere50(s, t):
@@ -51,7 +53,11 @@ class Problem(NamedTuple):
         """On the manifold, 0.1 off it, and of the gradient."""
         slopes = np.einsum("qdm,qd->qm", self.frames, model.gradient(self.on))
         gradient = np.linalg.norm(slopes - self.slopes) / np.linalg.norm(self.slopes)
-        return self.error(model.predict(self.on)), self.error(model.predict(self.on + 0.1 * self.normals)), gradient
+        return (
+            self.error(model.predict(self.on)),
+            self.error(model.predict(self.on + 0.1 * self.normals)),
+            gradient,
+        )
 
 
 def problem(name, noise="clean", seed=1, n=2000, queries=500):
@@ -69,11 +75,16 @@ def problem(name, noise="clean", seed=1, n=2000, queries=500):
         return np.column_stack(coordinates) @ lift, values
 
     (X, y), (on, truth) = place(training), place(asked)
-    moved, changed = (np.stack(a, -1).imag * 1e20 for a in zip(*(place(asked + 1e-20j * e) for e in np.eye(dim)), strict=True))
+    moved, changed = (
+        np.stack(a, -1).imag * 1e20
+        for a in zip(*(place(asked + 1e-20j * e) for e in np.eye(dim)), strict=True)
+    )
     frames, stretch = np.linalg.qr(moved)
     normals = rng.standard_normal(on.shape)
     normals -= (frames @ (frames.mT @ normals[..., None]))[..., 0]
     normals /= np.linalg.norm(normals, axis=1, keepdims=True)
     y = y + 0.1 * y.std() * rng.standard_normal(n) * (noise in ("target", "both"))
     X = X + (0.01 if wide else 0.02) * rng.standard_normal(X.shape) * (noise in ("input", "both"))
-    return Problem(X, y, on, normals, truth, frames, np.linalg.solve(stretch.mT, changed[..., None])[..., 0])
+    return Problem(
+        X, y, on, normals, truth, frames, np.linalg.solve(stretch.mT, changed[..., None])[..., 0]
+    )

@@ -24,7 +24,10 @@ large = pytest.mark.skipif(pm.backend() != "cpp", reason="too slow without the e
 def run_python(code, timeout=240, **environment):
     done = subprocess.run(
         [sys.executable, "-P", "-c", textwrap.dedent(code)],
-        capture_output=True, text=True, timeout=timeout, env=os.environ | environment,
+        capture_output=True,
+        text=True,
+        timeout=timeout,
+        env=os.environ | environment,
     )
     assert done.returncode == 0, done.stderr
     return done
@@ -80,7 +83,10 @@ def polynomial(terms):
 
 
 def evaluate(terms, X):
-    return sum(coefficient * (X ** np.array(exponents)).prod(axis=1) for exponents, coefficient in terms.items())
+    return sum(
+        coefficient * (X ** np.array(exponents)).prod(axis=1)
+        for exponents, coefficient in terms.items()
+    )
 
 
 def population_fit(graph, target, size, dim=1):

@@ -1,4 +1,4 @@
-"""Every kernel of every compiled level against the fallback, on the calls that the library makes."""
+"""Every kernel of every compiled level against the fallback, on the library's own calls."""
 
 import importlib
 import importlib.util
@@ -24,7 +24,8 @@ KERNELS = {name for name in vars(Kernels) if not name.startswith("_")}
 LEVELS = [
     name
     for name, level in {"_core": 1, "_core_v3": 3, "_core_v4": 4}.items()
-    if importlib.util.find_spec(f"pymanifold.{name}") and level <= importlib.import_module("pymanifold._core").best_level()
+    if importlib.util.find_spec(f"pymanifold.{name}")
+    and level <= importlib.import_module("pymanifold._core").best_level()
 ]
 
 
@@ -39,19 +40,50 @@ def lifted(X, seed, features):
 
 
 CASES = {
-    "Grid": lambda X, s: [*pm.knn(X[:, :2].round(1), 7), pm.radius_neighbors(X[:, :2], 0.3).toarray()],
-    "Tree": lambda X, s: [*pm.knn(lifted(X, s, 5).round(1), 70), pm.radius_neighbors(lifted(X, s, 5), 0.5).toarray()],
-    "Screen": lambda X, s: [*pm.knn(lifted(X, s, 40), 7), pm.radius_neighbors(lifted(X, s, 40), 0.5).toarray()],
-    "lle_weights": lambda X, s: [pm.lle_weights(lifted(X, s, D), n_neighbors=9, dim=2).data for D in (3, 6, 20)],
-    "assemble_pattern": lambda X, s: [pm.lle_matrix(X, n_neighbors=k).indices for k in (5, 20, 150)],
-    "sparse_product": lambda X, s: [pm.lle_operator(X, n_neighbors=9) @ np.cos(X[:, :1] * np.arange(w)) for w in (1, 8, 56)],
+    "Grid": lambda X, s: [
+        *pm.knn(X[:, :2].round(1), 7),
+        pm.radius_neighbors(X[:, :2], 0.3).toarray(),
+    ],
+    "Tree": lambda X, s: [
+        *pm.knn(lifted(X, s, 5).round(1), 70),
+        pm.radius_neighbors(lifted(X, s, 5), 0.5).toarray(),
+    ],
+    "Screen": lambda X, s: [
+        *pm.knn(lifted(X, s, 40), 7),
+        pm.radius_neighbors(lifted(X, s, 40), 0.5).toarray(),
+    ],
+    "lle_weights": lambda X, s: [
+        pm.lle_weights(lifted(X, s, D), n_neighbors=9, dim=2).data for D in (3, 6, 20)
+    ],
+    "assemble_pattern": lambda X, s: [
+        pm.lle_matrix(X, n_neighbors=k).indices for k in (5, 20, 150)
+    ],
+    "sparse_product": lambda X, s: [
+        pm.lle_operator(X, n_neighbors=9) @ np.cos(X[:, :1] * np.arange(1, w + 1))
+        for w in (1, 8, 56)
+    ],
     "line_product": lambda X, s: [pm.lle_operator(X[:, :1], 0.3) @ v for v in (X[:, 1], X)],
-    "lattice_product": lambda X, s: [pm.lle_operator(pm.Disc().grid(15), 0.4) @ v[:149] for v in (X[:, 1], X)],
-    "frobenius_chain": lambda X, s: pm.LimitOperator(pm.Disc(), 0.05).frobenius(X[:11, 0], [0, 0.03, 0.05], s % 5),
-    "Factor": lambda X, s: [pm.LocallyLinearEmbedding(n_neighbors=14, n_components=5, dim=2).fit_transform(X)],
-    "sum_blocks": lambda X, s: [pm.LocallyLinearEmbedding(n_neighbors=14, method="ltsa").fit_transform(X)],
-    "local_pca": lambda X, s: [pm.local_geometry(lifted(X, s, D), 2, 20).mean_curvature for D in (3, 9, 40)],
-    "fit_charts": lambda X, s: [a for D in (3, 9, 40) for m in ("chart", "tangent", "ridge") for a in regress(lifted(X, s, D), m)],
+    "lattice_product": lambda X, s: [
+        pm.lle_operator(pm.Disc().grid(15), 0.4) @ v[:149] for v in (X[:, 1], X)
+    ],
+    "frobenius_chain": lambda X, s: pm.LimitOperator(pm.Disc(), 0.05).frobenius(
+        X[:11, 0], [0, 0.03, 0.05], s % 5
+    ),
+    "Factor": lambda X, s: [
+        pm.LocallyLinearEmbedding(n_neighbors=14, n_components=5, dim=2).fit_transform(X)
+    ],
+    "sum_blocks": lambda X, s: [
+        pm.LocallyLinearEmbedding(n_neighbors=14, method="ltsa").fit_transform(X)
+    ],
+    "local_pca": lambda X, s: [
+        pm.local_geometry(lifted(X, s, D), 2, 20).mean_curvature for D in (3, 9, 40)
+    ],
+    "fit_charts": lambda X, s: [
+        a
+        for D in (3, 9, 40)
+        for m in ("chart", "tangent", "ridge")
+        for a in regress(lifted(X, s, D), m)
+    ],
 }
 
 

@@ -18,15 +18,50 @@ def test_info(capsys):
 
 
 def test_compare_prints_json_and_draws(capsys, tmp_path):
-    assert cli.main(["compare", "interval", "--grid", "5000", "--count", "12", "--json", "--plot", str(tmp_path / "a.png")]) == 0
-    assert_values(np.array(json.loads(capsys.readouterr().out)["matrix"]), LLE["interval_matrix"]["full"]["5000"], 1e-7)
+    assert (
+        cli.main(
+            [
+                "compare",
+                "interval",
+                "--grid",
+                "5000",
+                "--count",
+                "12",
+                "--json",
+                "--plot",
+                str(tmp_path / "a.png"),
+            ]
+        )
+        == 0
+    )
+    assert_values(
+        np.array(json.loads(capsys.readouterr().out)["matrix"]),
+        LLE["interval_matrix"]["full"]["5000"],
+        1e-7,
+    )
     assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_compare_prints_a_table_with_progress_on_a_terminal(capsys, tmp_path, monkeypatch):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     monkeypatch.setattr(cli, "_QUIET_SECONDS", 0)
-    assert cli.main(["compare", "disc", "--grid", "90", "--eps", "0.12", "--count", "6", "--json", str(tmp_path / "a.json")]) == 0
+    assert (
+        cli.main(
+            [
+                "compare",
+                "disc",
+                "--grid",
+                "90",
+                "--eps",
+                "0.12",
+                "--count",
+                "6",
+                "--json",
+                str(tmp_path / "a.json"),
+            ]
+        )
+        == 0
+    )
     printed = capsys.readouterr()
     assert printed.out.count("0.423591") == 2
     assert "100%" in printed.err
@@ -54,15 +89,30 @@ def test_errors_are_one_line(arguments, message, capsys):
 def test_reproduce_draws_every_figure(tmp_path):
     digits = sklearn.datasets.load_digits()
     np.savez(tmp_path / "digits.npz", images=digits.images, labels=digits.target)
-    assert cli.main(["reproduce", str(tmp_path / "out"), "--images", str(tmp_path / "digits.npz")]) == 0
-    expected = [f"boundary-figure-{i}.png" for i in range(1, 8)] + [f"regression-figure-{i}.png" for i in range(2, 7)]
-    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == [*expected, "regression-table-1.txt"]
+    assert (
+        cli.main(["reproduce", str(tmp_path / "out"), "--images", str(tmp_path / "digits.npz")])
+        == 0
+    )
+    expected = [f"boundary-figure-{i}.png" for i in range(1, 8)] + [
+        f"regression-figure-{i}.png" for i in range(2, 7)
+    ]
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == [
+        *expected,
+        "regression-table-1.txt",
+    ]
 
 
 def test_reproduce_fetches_the_test_twos_or_says_what_is_missing(tmp_path, monkeypatch, capsys):
     digits = sklearn.datasets.load_digits()
-    images, labels = np.vstack([np.ones((60_000, 64)), digits.data]), np.append(np.full(60_000, 2), digits.target)
-    monkeypatch.setattr(sklearn.datasets, "fetch_openml", lambda *_, **__: (images, labels.astype(str).astype(object)))
+    images, labels = (
+        np.vstack([np.ones((60_000, 64)), digits.data]),
+        np.append(np.full(60_000, 2), digits.target),
+    )
+    monkeypatch.setattr(
+        sklearn.datasets,
+        "fetch_openml",
+        lambda *_, **__: (images, labels.astype(str).astype(object)),
+    )
     np.testing.assert_array_equal(pm.studies.fetch_mnist_twos(), digits.data[digits.target == 2])
 
     def offline(*_, **__):

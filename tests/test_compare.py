@@ -12,22 +12,33 @@ def test_interval_gap_is_model_error():
     found = pm.compare_spectra(pm.Interval(), 20_000, eps=0.05, count=6)
     assert 0.028 < found.relative_errors.max() < 0.03
     assert abs(found.sampling_errors).max() < 3e-4
-    np.testing.assert_allclose(abs(found.sampling_errors + found.model_errors), found.relative_errors, atol=1e-12)
-    np.testing.assert_allclose(found.scaled_errors[1:], abs(found.matrix - found.operator)[1:] / found.operator[1:] ** 1.5)
+    np.testing.assert_allclose(
+        abs(found.sampling_errors + found.model_errors), found.relative_errors, atol=1e-12
+    )
+    np.testing.assert_allclose(
+        found.scaled_errors[1:], abs(found.matrix - found.operator)[1:] / found.operator[1:] ** 1.5
+    )
     assert found.vector_errors.max() < 0.04
 
 
 def test_disc_gap_is_mostly_the_lattice():
     found = pm.compare_spectra(pm.Disc(), 200, eps=0.05, count=12)
-    assert found.moment_ratio == pytest.approx(LLE["disc_matrix"]["m=200 P=1/pi"]["moment_ratio"], rel=1e-5)
+    assert found.moment_ratio == pytest.approx(
+        LLE["disc_matrix"]["m=200 P=1/pi"]["moment_ratio"], rel=1e-5
+    )
     assert_values(found.matrix / found.moment_ratio, found.continuum, 0.02)
     assert found.vector_errors.max() < 0.03
 
 
 def test_vectors_are_matched_at_any_rotation():
     turn = np.array([[0.6, 0.8], [-0.8, 0.6]])
-    plain, turned = (pm.compare_spectra(pm.Disc(), X, 0.15, 6) for X in (pm.Disc().grid(60), pm.Disc().grid(60) @ turn))
-    np.testing.assert_allclose(turned.vector_errors[[3, 4, 5]], plain.vector_errors[[3, 4, 5]], atol=1e-6)
+    plain, turned = (
+        pm.compare_spectra(pm.Disc(), X, 0.15, 6)
+        for X in (pm.Disc().grid(60), pm.Disc().grid(60) @ turn)
+    )
+    np.testing.assert_allclose(
+        turned.vector_errors[[3, 4, 5]], plain.vector_errors[[3, 4, 5]], atol=1e-6
+    )
     assert turned.vector_errors.max() < 0.05
 
 
@@ -66,10 +77,14 @@ def test_output_says_that_the_gap_stays():
 
 def test_convergence_study_separates_the_errors():
     study = pm.convergence_study(pm.Interval(), [1000, 4000], [0.1, 0.05], count=4)
-    np.testing.assert_allclose(study.sampling_errors[::2] / study.sampling_errors[1::2], 4, rtol=0.05)
+    np.testing.assert_allclose(
+        study.sampling_errors[::2] / study.sampling_errors[1::2], 4, rtol=0.05
+    )
     np.testing.assert_array_equal(study.model_errors[::2], study.model_errors[1::2])
     assert len(str(study).splitlines()) == 6
     assert len(study.plot().axes[0].lines) == 2
     with ThreadPoolExecutor(2) as pool:
-        shared = pm.convergence_study(pm.Interval(), [1000, 4000], [0.1, 0.05], count=4, executor=pool)
+        shared = pm.convergence_study(
+            pm.Interval(), [1000, 4000], [0.1, 0.05], count=4, executor=pool
+        )
     np.testing.assert_array_equal(shared.errors, study.errors)

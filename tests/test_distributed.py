@@ -14,7 +14,9 @@ CLOUDS = {
     "roll": sheet(n=2000)[0] / 10,
     "tied grid": rng.permutation(pm.Disc().grid(41)),
     "sorted line": pm.Interval().grid(500),
-    "copies and an outlier": np.vstack([rng.random((300, 2)), np.zeros((400, 2)), [[1e6, 0], [1e6, 0.1]]]),
+    "copies and an outlier": np.vstack(
+        [rng.random((300, 2)), np.zeros((400, 2)), [[1e6, 0], [1e6, 0.1]]]
+    ),
     "wide": rng.random((300, 20)) / 10,
     "fewer than a block needs": rng.random((12, 2)) / 5,
 }
@@ -26,13 +28,20 @@ def test_same_answer_as_one_machine(name):
     lazy = da.from_array(X, chunks=(len(X) // 7 + 1, 1))
     for found, expected in zip(da.compute(*pm.distributed.knn(lazy, 9)), pm.knn(X, 9), strict=True):
         np.testing.assert_array_equal(found, expected)
-    for arguments in ({"eps": 0.25}, {"n_neighbors": 9, "c": 0.1}):
-        assert (pm.distributed.lle_weights(lazy, dim=1, **arguments).compute() != pm.lle_weights(X, dim=1, **arguments)).nnz == 0
+    for arguments in ({"eps": 0.25}, {"n_neighbors": 9, "eps": 0.2}):
+        assert (
+            pm.distributed.lle_weights(lazy, dim=1, **arguments).compute()
+            != pm.lle_weights(X, dim=1, **arguments)
+        ).nnz == 0
 
 
 def test_no_block_holds_the_whole(monkeypatch):
     X, sizes, join = pm.Disc().sample(8000, 0), [], pm.distributed._join
-    monkeypatch.setattr(pm.distributed, "_join", lambda *parts: sizes.append(sum(len(p.ids) for p in parts)) or join(*parts))
+    monkeypatch.setattr(
+        pm.distributed,
+        "_join",
+        lambda *parts: sizes.append(sum(len(p.ids) for p in parts)) or join(*parts),
+    )
     found = pm.distributed.lle_weights(da.from_array(X, chunks=(1000, 2)), n_neighbors=9).compute()
     assert (found != pm.lle_weights(X, n_neighbors=9)).nnz == 0
     assert max(sizes) < 1400
@@ -53,7 +62,13 @@ def test_bad_input_is_named():
 @pytest.fixture(scope="module")
 def client():
     with (
-        LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, silence_logs=50) as cluster,
+        LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            silence_logs=50,
+        ) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
         yield client
@@ -73,7 +88,9 @@ def test_estimators_map_lazily_with_one_copy_of_the_model(client):
 
 def test_a_cluster_runs_a_study(client):
     shared = pm.convergence_study(pm.Interval(), [500, 1000], 0.1, count=3, executor=client)
-    np.testing.assert_array_equal(shared.errors, pm.convergence_study(pm.Interval(), [500, 1000], 0.1, count=3).errors)
+    np.testing.assert_array_equal(
+        shared.errors, pm.convergence_study(pm.Interval(), [500, 1000], 0.1, count=3).errors
+    )
 
 
 def test_a_worker_may_die_in_mid_run(client, tmp_path):

@@ -23,7 +23,9 @@ def test_grids_and_samples_are_even(domain, volume):
     sample, grid = domain.sample(4000, 0), domain.grid(4000 if domain.dim == 1 else 90)
     assert min(domain.depth(sample).min(), domain.depth(grid).min()) > -1e-9
     assert kstest(domain.depth(sample), domain.depth(grid)).statistic < 0.03
-    assert np.mean(pm.knn(sample, 1, grid[domain.depth(grid) > 0.1])[0]) < 0.7 * (volume / 4000) ** (1 / domain.dim)
+    assert np.mean(pm.knn(sample, 1, grid[domain.depth(grid) > 0.1])[0]) < 0.7 * (
+        volume / 4000
+    ) ** (1 / domain.dim)
 
 
 def test_the_papers_grids():
@@ -33,8 +35,12 @@ def test_the_papers_grids():
 
 def test_depths():
     np.testing.assert_allclose(pm.Interval().depth([[0.1], [0.8]]), [0.1, 0.2])
-    np.testing.assert_allclose(pm.Annulus(0.5).depth([[0.6, 0], [0, -0.95], [0, 0]]), [0.1, 0.05, -0.5])
-    np.testing.assert_allclose(pm.SphericalCap(2.0).depth([[0, 0, 1], [1, 0, 0]]), [2, 2 - math.pi / 2])
+    np.testing.assert_allclose(
+        pm.Annulus(0.5).depth([[0.6, 0], [0, -0.95], [0, 0]]), [0.1, 0.05, -0.5]
+    )
+    np.testing.assert_allclose(
+        pm.SphericalCap(2.0).depth([[0, 0, 1], [1, 0, 0]]), [2, 2 - math.pi / 2]
+    )
 
 
 def test_a_metric_alone_gives_the_cap():

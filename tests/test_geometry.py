@@ -7,9 +7,15 @@ import pymanifold as pm
 
 def torus(n):
     around, through = 2 * np.pi * np.random.default_rng(0).random((2, n))
-    normal = np.column_stack([np.cos(through) * np.cos(around), np.cos(through) * np.sin(around), np.sin(through)])
+    normal = np.column_stack(
+        [np.cos(through) * np.cos(around), np.cos(through) * np.sin(around), np.sin(through)]
+    )
     X = np.column_stack([np.cos(around), np.sin(around), 0 * around]) + 0.4 * normal
-    return X, normal, np.column_stack([np.full(n, 2.5), np.cos(through) / (1 + 0.4 * np.cos(through))])
+    return (
+        X,
+        normal,
+        np.column_stack([np.full(n, 2.5), np.cos(through) / (1 + 0.4 * np.cos(through))]),
+    )
 
 
 def sphere(n):
@@ -24,7 +30,9 @@ def test_frames_and_curvatures_converge(surface):
     for n in (2000, 32_000):
         X, normal, curvatures = surface(n)
         found = pm.local_geometry(X, queries=X[:300])
-        np.testing.assert_allclose(found.tangent.mT @ found.tangent, np.tile(np.eye(2), (300, 1, 1)), atol=1e-12)
+        np.testing.assert_allclose(
+            found.tangent.mT @ found.tangent, np.tile(np.eye(2), (300, 1, 1)), atol=1e-12
+        )
         tilt = np.linalg.norm(found.normal[..., 0] + normal[:300], axis=1)
         errors.append([tilt.mean(), abs(found.principal_curvatures - curvatures[:300]).mean()])
     assert (np.array(errors[1]) < np.array(errors[0]) / [10, 3.5]).all()
@@ -37,7 +45,11 @@ def test_second_forms_in_codimension_two():
     X = np.column_stack([x, np.einsum("ni,aij,nj->na", x, forms, x) / 2])
     found = pm.local_geometry(X, 2, queries=np.zeros((1, 4)))
     tangent, normal = found.tangent[0, :2], found.normal[0, 2:]
-    np.testing.assert_allclose(np.einsum("ab,bij,ki,lj->akl", normal, found.second_forms[0], tangent, tangent), forms, atol=0.01)
+    np.testing.assert_allclose(
+        np.einsum("ab,bij,ki,lj->akl", normal, found.second_forms[0], tangent, tangent),
+        forms,
+        atol=0.01,
+    )
 
 
 @pytest.mark.parametrize("hand", [1, -1])
@@ -48,14 +60,22 @@ def test_helix_curvature_and_torsion_converge(hand):
         found = pm.frenet_frames(np.column_stack([2 * np.cos(t), 2 * np.sin(t), hand * t]))
         errors.append(np.median(abs(found.curvatures - [0.4, 0.2 * hand]), axis=0))
     assert (errors[1] < np.minimum(errors[0] / 8, 1e-3)).all()
-    np.testing.assert_allclose(found.frames[..., 0], np.column_stack([-2 * np.sin(t), 2 * np.cos(t), hand + 0 * t]) / 5**0.5, atol=1e-3)
-    np.testing.assert_allclose(found.frames[..., 1], -np.column_stack([np.cos(t), np.sin(t), 0 * t]), atol=1e-2)
+    np.testing.assert_allclose(
+        found.frames[..., 0],
+        np.column_stack([-2 * np.sin(t), 2 * np.cos(t), hand + 0 * t]) / 5**0.5,
+        atol=1e-3,
+    )
+    np.testing.assert_allclose(
+        found.frames[..., 1], -np.column_stack([np.cos(t), np.sin(t), 0 * t]), atol=1e-2
+    )
 
 
 def test_frenet_curvatures_in_four_dimensions():
     x = np.linspace(-0.02, 0.02, 61)
     X = np.polynomial.polynomial.polyvander(x, 4) @ pm.theory.frenet_curve([2, 1, 3])
-    np.testing.assert_allclose(pm.frenet_frames(X, queries=np.zeros((1, 4))).curvatures, [[2, 1, 3]], rtol=1e-3)
+    np.testing.assert_allclose(
+        pm.frenet_frames(X, queries=np.zeros((1, 4))).curvatures, [[2, 1, 3]], rtol=1e-3
+    )
 
 
 @pytest.mark.parametrize("noise", ["clean", "input"])
@@ -68,7 +88,11 @@ def test_dimension_of_curves_and_surfaces(name, noise):
 def test_dimension_of_spheres_and_cubes(dim):
     rng = np.random.default_rng(dim)
     X = rng.standard_normal((3000, dim + 1))
-    X = X / np.linalg.norm(X, axis=1, keepdims=True) @ np.linalg.qr(rng.standard_normal((30, dim + 1)))[0].T
+    X = (
+        X
+        / np.linalg.norm(X, axis=1, keepdims=True)
+        @ np.linalg.qr(rng.standard_normal((30, dim + 1)))[0].T
+    )
     assert pm.intrinsic_dimension(X) == pm.intrinsic_dimension(rng.random((3000, dim))) == dim
 
 
@@ -79,7 +103,9 @@ def test_dimension_is_not_misled_by_repeated_rows():
 
 
 @pytest.mark.parametrize(
-    ("domain", "m", "eps"), [(pm.Disc(), 200, 0.1), (pm.Annulus(0.5), 240, 0.08), (pm.SphericalCap(1.0), 150, 0.15)], ids=repr
+    ("domain", "m", "eps"),
+    [(pm.Disc(), 200, 0.1), (pm.Annulus(0.5), 240, 0.08), (pm.SphericalCap(1.0), 150, 0.15)],
+    ids=repr,
 )
 def test_boundary_depth_finds_the_layer_to_clip(domain, m, eps):
     X, cut = domain.grid(m), pm.LimitOperator(domain, eps).degenerate_depth

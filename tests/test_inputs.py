@@ -69,7 +69,10 @@ def spoiled(value):
         (X[:, 0], "reshape"),
         (np.ma.masked_less(X, -1), "masked"),
         (pd.DataFrame({"x": X[:, 0], "y": X[:, 1], "site": "12"}), "column 'site'.* text"),
-        (pd.DataFrame({"x": X[:, 0], "y": X[:, 1], "when": pd.Timestamp(0)}), "column 'when'.* dates"),
+        (
+            pd.DataFrame({"x": X[:, 0], "y": X[:, 1], "when": pd.Timestamp(0)}),
+            "column 'when'.* dates",
+        ),
         (pd.DataFrame(spoiled(np.nan)).astype("Float64"), "NaN|missing"),
         (X.astype(str), "text"),
         ([[1, 2, 3], [1, 2]], "one length"),

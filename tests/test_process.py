@@ -50,7 +50,9 @@ def test_one_fitted_model_serves_many_threads():
     X = sheet(n=2000)[0]
     model = pm.ManifoldRegressor(20).fit(X, np.sin(X[:, 0]))
     with ThreadPoolExecutor(4) as pool:
-        np.testing.assert_array_equal(np.concatenate(list(pool.map(model.predict, np.split(X, 8)))), model.predict(X))
+        np.testing.assert_array_equal(
+            np.concatenate(list(pool.map(model.predict, np.split(X, 8)))), model.predict(X)
+        )
 
 
 def test_blas_is_serial_inside_our_threads():
@@ -65,15 +67,16 @@ def test_blas_is_serial_inside_our_threads():
 def test_thread_limits_are_obeyed(means, limit):
     done = run_python(
         f"""
-        import contextlib, os, threading, numpy as np, threadpoolctl, pymanifold as pm
+        import os, threading, numpy as np, threadpoolctl, pymanifold as pm
         X = np.random.default_rng(0).random((60_000, 3))
-        search = pm.KNeighborsTransformer(n_neighbors=40, n_jobs={limit if means == "n_jobs" else None})
+        n_jobs = {limit if means == "n_jobs" else None}
+        search = pm.KNeighborsTransformer(n_neighbors=40, n_jobs=n_jobs)
         search.fit_transform(X[:100])
         counts, running = [], True
         def watch():
             while running:
                 counts.append(len(os.listdir("/proc/self/task")))
-        with threadpoolctl.threadpool_limits({limit}) if {means == "threadpoolctl"} else contextlib.nullcontext():
+        with threadpoolctl.threadpool_limits({limit if means == "threadpoolctl" else None}):
             before = len(os.listdir("/proc/self/task"))
             (watcher := threading.Thread(target=watch)).start()
             search.fit_transform(X)
@@ -123,7 +126,10 @@ def test_ctrl_c_stops_a_long_call_within_a_second(call):
         rng, n = np.random.default_rng(0), 3000
         {call}
         n, sent = 300_000, []
-        threading.Timer(1.5, lambda: (sent.append(time.monotonic()), os.kill(os.getpid(), signal.SIGINT))).start()
+        def interrupt():
+            sent.append(time.monotonic())
+            os.kill(os.getpid(), signal.SIGINT)
+        threading.Timer(1.5, interrupt).start()
         try:
             {call}
         except KeyboardInterrupt:
@@ -167,7 +173,8 @@ def test_what_cannot_fit_is_refused_under_a_memory_cap():
 
 
 def test_import_is_light():
-    code = "import sys, pymanifold; print({'numba', 'scipy', 'sklearn', 'matplotlib', 'dask'} & set(sys.modules))"
+    heavy = {"numba", "scipy", "sklearn", "matplotlib", "dask"}
+    code = f"import sys, pymanifold; print({heavy} & set(sys.modules))"
     assert run_python(code).stdout.strip() == "set()"
 
 
@@ -177,15 +184,21 @@ def test_every_public_name_loads_and_reports_the_package():
             assert value.__module__ == "pymanifold"
 
 
-@pytest.mark.parametrize(("source_tree", "message"), [(True, "source tree"), (False, "without its C++ extension")])
+@pytest.mark.parametrize(
+    ("source_tree", "message"), [(True, "source tree"), (False, "without its C++ extension")]
+)
 def test_a_missing_extension_is_announced_once(tmp_path, source_tree, message):
-    shutil.copytree(Path(pm.__file__).parent, tmp_path / "pymanifold", ignore=shutil.ignore_patterns("*.so", "*.pyd", "__pycache__"))
+    shutil.copytree(
+        Path(pm.__file__).parent,
+        tmp_path / "pymanifold",
+        ignore=shutil.ignore_patterns("*.so", "*.pyd", "__pycache__"),
+    )
     if source_tree:
         (tmp_path / "CMakeLists.txt").touch()
     done = run_python(
         f"""
         import sys
-        sys.meta_path[:] = [finder for finder in sys.meta_path if "ScikitBuild" not in type(finder).__name__]
+        sys.meta_path[:] = [f for f in sys.meta_path if "ScikitBuild" not in type(f).__name__]
         sys.path.insert(0, {str(tmp_path)!r})
         import pymanifold as pm
         print(pm.backend(), pm.knn([[0] * 4, [1] * 4], 1)[0][0, 0])

@@ -12,7 +12,11 @@ def clouds(draw, dimensions=(1, 2, 3, 4, 9, 24), tied=True):
     n, dimension = draw(st.integers(3, 150)), draw(st.sampled_from(dimensions))
     rng = np.random.default_rng(draw(st.integers(0, 2**32)))
     levels = draw(st.sampled_from([0, 2, 7])) * tied
-    X = rng.integers(0, levels, (n, dimension)).astype(float) if levels else rng.standard_normal((n, dimension))
+    X = (
+        rng.integers(0, levels, (n, dimension)).astype(float)
+        if levels
+        else rng.standard_normal((n, dimension))
+    )
     return X, draw(st.integers(1, n - 1)), rng
 
 
@@ -30,7 +34,9 @@ def test_search_is_brute_force_at_any_scale(cloud, unit):
 @given(clouds())
 def test_rows_of_w_sum_to_one(cloud):
     X, k, _ = cloud
-    np.testing.assert_allclose(pm.lle_weights(X, eps=0.3, n_neighbors=k, dim=1).sum(axis=1), 1, atol=1e-10)
+    np.testing.assert_allclose(
+        pm.lle_weights(X, eps=0.3, n_neighbors=k, dim=1).sum(axis=1), 1, atol=1e-10
+    )
     np.testing.assert_allclose(pm.lle_operator(X, eps=20.0, c=0.1) @ np.ones(len(X)), 0, atol=1e-10)
 
 
@@ -39,7 +45,9 @@ def test_w_ignores_rigid_motion_and_row_order(cloud):
     X, k, rng = cloud
     order, turn = rng.permutation(len(X)), np.linalg.qr(rng.standard_normal((X.shape[1],) * 2))[0]
     moved = pm.lle_weights((X @ turn + 10)[order], n_neighbors=k, c=0.01).toarray()
-    np.testing.assert_allclose(moved, pm.lle_weights(X, n_neighbors=k, c=0.01).toarray()[np.ix_(order, order)], atol=1e-9)
+    np.testing.assert_allclose(
+        moved, pm.lle_weights(X, n_neighbors=k, c=0.01).toarray()[np.ix_(order, order)], atol=1e-9
+    )
 
 
 @pytest.mark.parametrize("method", ["standard", "modified", "hessian", "ltsa"])
@@ -54,7 +62,11 @@ def test_the_embedding_ignores_rigid_motion_and_row_order(method):
 def test_extreme_scales_are_right_or_refused(unit):
     X = pm.SphericalCap(1.0).sample(400, 0)
     y = np.sin(3 * X[:, 0])
-    np.testing.assert_allclose(pm.lle_weights(X * unit, 0.4 * unit, c=0.01 * unit**2).data, pm.lle_weights(X, 0.4, c=0.01).data, atol=1e-12)
+    np.testing.assert_allclose(
+        pm.lle_weights(X * unit, 0.4 * unit, c=0.01 * unit**2).data,
+        pm.lle_weights(X, 0.4, c=0.01).data,
+        atol=1e-12,
+    )
     with pytest.raises(ValueError, match="rescale X"):
         pm.lle_weights(X * unit, 0.4 * unit)
     with pytest.raises(ValueError, match="rescale X"):
@@ -62,7 +74,17 @@ def test_extreme_scales_are_right_or_refused(unit):
     plain, scaled = pm.ManifoldRegressor().fit(X, y), pm.ManifoldRegressor().fit(X * unit, y * unit)
     np.testing.assert_allclose(scaled.predict(X * unit) / unit, plain.predict(X), atol=1e-9)
     np.testing.assert_allclose(scaled.gradient(X * unit), plain.gradient(X), atol=1e-7)
-    np.testing.assert_allclose(scaled.diagnose(X * unit).curvature * unit, plain.diagnose(X).curvature, rtol=1e-7)
-    np.testing.assert_allclose(pm.affine_fit(X * unit, y).coef * unit, pm.affine_fit(X, y).coef, atol=1e-12)
-    np.testing.assert_allclose(pm.boundary_depth(X * unit, 0.4 * unit) / unit, pm.boundary_depth(X, 0.4), atol=1e-9)
-    np.testing.assert_allclose(pm.local_geometry(X * unit).principal_curvatures * unit, pm.local_geometry(X).principal_curvatures, rtol=1e-7)
+    np.testing.assert_allclose(
+        scaled.diagnose(X * unit).curvature * unit, plain.diagnose(X).curvature, rtol=1e-7
+    )
+    np.testing.assert_allclose(
+        pm.affine_fit(X * unit, y).coef * unit, pm.affine_fit(X, y).coef, atol=1e-12
+    )
+    np.testing.assert_allclose(
+        pm.boundary_depth(X * unit, 0.4 * unit) / unit, pm.boundary_depth(X, 0.4), atol=1e-9
+    )
+    np.testing.assert_allclose(
+        pm.local_geometry(X * unit).principal_curvatures * unit,
+        pm.local_geometry(X).principal_curvatures,
+        rtol=1e-7,
+    )

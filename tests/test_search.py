@@ -37,7 +37,12 @@ DIMENSIONS = [1, 2, 3, 5, 12, 40]
 @pytest.mark.parametrize("kind", KINDS)
 def test_knn_matches_brute_force(kind, dimension):
     X = cloud(kind, dimension)
-    for k, queries in [(1, None), (12, None), (150, None), (9, np.vstack([X[:50], X[:50] * 3 + 1]))]:
+    for k, queries in [
+        (1, None),
+        (12, None),
+        (150, None),
+        (9, np.vstack([X[:50], X[:50] * 3 + 1])),
+    ]:
         distances, indices = pm.knn(X, k, queries)
         expected, expected_indices = brute_knn(X, k, queries)
         np.testing.assert_allclose(distances, expected, rtol=1e-14)
@@ -105,9 +110,15 @@ def test_wide_sparse_rows_match_dense_ones():
 @pytest.mark.parametrize("mode", ["distance", "connectivity"])
 def test_transformer_matches_scikit_learn(mode, metric):
     X = cloud("even", 30, 200)
-    ours, theirs = (kind(mode=mode, metric=metric) for kind in (pm.KNeighborsTransformer, KNeighborsTransformer))
-    np.testing.assert_allclose(ours.fit_transform(X).toarray(), theirs.fit_transform(X).toarray(), atol=1e-6)
-    np.testing.assert_allclose(ours.transform(X + 0.1).toarray(), theirs.transform(X + 0.1).toarray(), atol=1e-6)
+    ours, theirs = (
+        kind(mode=mode, metric=metric) for kind in (pm.KNeighborsTransformer, KNeighborsTransformer)
+    )
+    np.testing.assert_allclose(
+        ours.fit_transform(X).toarray(), theirs.fit_transform(X).toarray(), atol=1e-6
+    )
+    np.testing.assert_allclose(
+        ours.transform(X + 0.1).toarray(), theirs.transform(X + 0.1).toarray(), atol=1e-6
+    )
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,9 @@ def test_interval_matches_the_reference(n):
     X, reference = pm.Interval().grid(n), LLE["interval_matrix"]
     assert_values(pm.lle_spectrum(X, 12, 0.05).values, reference["full"][str(n)], 1e-7)
     keep = pm.LimitOperator(pm.Interval(), 0.05).elliptic(X)
-    assert_values(pm.lle_spectrum(X, 12, 0.05, keep=keep).values, reference["clipped"][str(n)], 1e-7)
+    assert_values(
+        pm.lle_spectrum(X, 12, 0.05, keep=keep).values, reference["clipped"][str(n)], 1e-7
+    )
 
 
 def test_ties_are_outside_the_ball():
@@ -61,7 +63,9 @@ def test_matches_lapack_with_none_missed(name, monkeypatch):
     X, count, arguments = CLOUDS[name]
     found = pm.lle_spectrum(X, count, **arguments)
     keep = arguments.get("keep", np.ones(len(X), bool))
-    A = pm.lle_matrix(X, **{k: v for k, v in arguments.items() if k != "keep"}).toarray()[np.ix_(keep, keep)]
+    A = pm.lle_matrix(X, **{k: v for k, v in arguments.items() if k != "keep"}).toarray()[
+        np.ix_(keep, keep)
+    ]
     expected, values = np.sort_complex(np.linalg.eigvals(A)), found.values * found.eps**2
     np.testing.assert_allclose(values.real, expected.real[:count], atol=1e-8)
     gaps = abs(values[:, None] - expected)
@@ -81,7 +85,11 @@ def test_non_convergence_raises(monkeypatch):
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [({"count": 0}, "count"), ({"count": 901}, "between 1 and 900"), ({"count": 2, "keep": [0, 1]}, "boolean mask")],
+    [
+        ({"count": 0}, "count"),
+        ({"count": 901}, "between 1 and 900"),
+        ({"count": 2, "keep": [0, 1]}, "boolean mask"),
+    ],
 )
 def test_bad_arguments_are_named(arguments, message):
     with pytest.raises(ValueError, match=message):

@@ -21,7 +21,9 @@ def test_affine_fit_is_the_least_norm_solution(n, rank):
     y, weights = rng.standard_normal((n, 2)), rng.integers(1, 4, n)
     fit, repeated = pm.affine_fit(X, y, weights), X.repeat(weights, axis=0)
     centred = repeated - repeated.mean(axis=0)
-    np.testing.assert_allclose(fit.coef.T, np.linalg.lstsq(centred, y.repeat(weights, axis=0), rcond=1e-10)[0], atol=1e-9)
+    np.testing.assert_allclose(
+        fit.coef.T, np.linalg.lstsq(centred, y.repeat(weights, axis=0), rcond=1e-10)[0], atol=1e-9
+    )
     np.testing.assert_allclose(weights @ (y - fit.predict(X)), 0, atol=1e-8)
     np.testing.assert_allclose(fit.singular_values[:rank], np.linalg.svdvals(centred)[:rank])
     assert (fit.rank, fit.flat_directions.shape) == (rank, (6 - rank, 6))
@@ -29,7 +31,11 @@ def test_affine_fit_is_the_least_norm_solution(n, rank):
 
 
 def test_affine_fit_is_equivariant():
-    X, y, turn = rng.random((40, 3)) * [1, 1, 0], rng.random(40), np.linalg.qr(rng.random((3, 3)))[0]
+    X, y, turn = (
+        rng.random((40, 3)) * [1, 1, 0],
+        rng.random(40),
+        np.linalg.qr(rng.random((3, 3)))[0],
+    )
     plain, moved = pm.affine_fit(X, y), pm.affine_fit(X @ turn + 1e4, y)
     np.testing.assert_allclose(moved.coef, plain.coef @ turn, atol=1e-9)
     assert moved.intercept == pytest.approx(plain.intercept - 1e4 * moved.coef.sum())
@@ -38,7 +44,9 @@ def test_affine_fit_is_equivariant():
 
 def test_sensitivity_shows_the_blow_up():
     x = np.linspace(-0.1, 0.1, 101)
-    assert pm.affine_fit(np.column_stack([x, 1e-9 * x**2]), x + x**2).sensitivity(dim=1) == pytest.approx(1e9)
+    assert pm.affine_fit(np.column_stack([x, 1e-9 * x**2]), x + x**2).sensitivity(
+        dim=1
+    ) == pytest.approx(1e9)
 
 
 def test_plane_curve_matches_the_reference():
@@ -47,7 +55,11 @@ def test_plane_curve_matches_the_reference():
         w = theory.plane_curve_solution(case["k"], *PAPER, size=0.1, noise=case["sigma"])[0]
         assert w[1] == pytest.approx(case["leading_wy"], rel=1e-12)
         if case["sigma"] == 0:
-            exact = population_fit(lambda x, k=case["k"]: np.c_[x, k * x**2], lambda X: evaluate(polynomial(reference["g"]), X), 0.1)
+            exact = population_fit(
+                lambda x, k=case["k"]: np.c_[x, k * x**2],
+                lambda X: evaluate(polynomial(reference["g"]), X),
+                0.1,
+            )
             np.testing.assert_allclose(exact, case["exact"], rtol=1e-9)
 
 
@@ -55,13 +67,17 @@ def test_plane_curve_matches_the_reference():
 def test_graphs_match_the_reference_and_their_orders(graph):
     given = graph["II"], graph["g0"], graph["grad"], graph["hess"]
     for case in graph["cases"]:
-        w, b = theory.graph_solution(*given, graph["L"], case["measure"], case["sigma"], case["labels"])
+        w, b = theory.graph_solution(
+            *given, graph["L"], case["measure"], case["sigma"], case["labels"]
+        )
         np.testing.assert_allclose(np.append(w, b), case["leading"], rtol=1e-10, atol=1e-12)
 
     def error(size):
         exact = population_fit(
             lambda x: np.c_[x, np.einsum("ni,aij,nj->na", x, graph["II"], x) / 2],
-            lambda X: evaluate(polynomial(graph["g"]), X), size, len(graph["II"][0]),
+            lambda X: evaluate(polynomial(graph["g"]), X),
+            size,
+            len(graph["II"][0]),
         )
         w, b = theory.graph_solution(*given, size)
         return np.array([np.linalg.norm(exact[:-1] - w), abs(exact[-1] - b)])
@@ -85,7 +101,12 @@ def test_curves_match_the_reference_and_their_orders(case):
     orders = theory.curve_error_orders(series.shape[1])
     assert orders.tolist() == case["error_order"]
     wide, narrow = (
-        abs(population_fit(lambda x: x ** np.arange(12) @ series, lambda X: evaluate(target, X), size) - limit)
+        abs(
+            population_fit(
+                lambda x: x ** np.arange(12) @ series, lambda X: evaluate(target, X), size
+            )
+            - limit
+        )
         for size in (0.06, 0.03)
     )
     assert (narrow <= 1.3 * wide / 2.0**orders + 1e-9).all()
@@ -93,7 +114,9 @@ def test_curves_match_the_reference_and_their_orders(case):
 
 def test_uniqueness_matches_the_reference():
     for case in REGRESSION["rank"]:
-        assert theory.uniqueness([polynomial(terms) for terms in case["graph"]]).unique == (case["exact"] is not None)
+        assert theory.uniqueness([polynomial(terms) for terms in case["graph"]]).unique == (
+            case["exact"] is not None
+        )
 
 
 def test_error_kappa_is_half_the_principal_curvature():
@@ -123,7 +146,9 @@ def test_error_theorem_2_5_is_not_necessary():
     np.testing.assert_allclose(abs(found.flat_directions), np.array([[0, 0, 1, 1, 1]]) / 3**0.5)
     quartic = theory.uniqueness([{(4,): 1.0}])
     assert (quartic.unique, quartic.bounded) == (True, False)
-    assert population_fit(lambda x: np.c_[x, x**4], lambda X: X[:, 0] ** 2, 0.1)[1] == pytest.approx(15 / 14 / 0.01)
+    assert population_fit(lambda x: np.c_[x, x**4], lambda X: X[:, 0] ** 2, 0.1)[
+        1
+    ] == pytest.approx(15 / 14 / 0.01)
 
 
 def test_error_section_3_1_omits_a_term_in_the_size():
@@ -135,27 +160,40 @@ def test_error_section_3_1_omits_a_term_in_the_size():
 
 
 def test_error_the_noise_is_not_a_ridge():
-    slopes = [theory.plane_curve_solution(0.1, *PAPER, size=0.1, noise=1e-3, labels=kind)[0][1] for kind in ("noisy", "clean")]
+    slopes = [
+        theory.plane_curve_solution(0.1, *PAPER, size=0.1, noise=1e-3, labels=kind)[0][1]
+        for kind in ("noisy", "clean")
+    ]
     np.testing.assert_allclose(slopes, [5.63, 1.96], atol=0.005)
     assert parabola_fit(0.1, 1e-3)[1][1] == pytest.approx(5.634, abs=4 * 0.17)
 
 
 def test_error_lemma_b_1_has_a_cubic_remainder():
-    np.testing.assert_allclose(theory.frenet_curve([[2, 3], 5]), [[0, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0.5, 10 / 6]], atol=1e-14)
+    np.testing.assert_allclose(
+        theory.frenet_curve([[2, 3], 5]),
+        [[0, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0.5, 10 / 6]],
+        atol=1e-14,
+    )
 
 
 def test_error_theorem_b_2_misses_the_change_of_curvature():
     assert theory.space_curve_solution(1, 1, {(2, 0, 0): 1})[0][2] == pytest.approx(0, abs=1e-14)
-    assert theory.space_curve_solution(1, 1, {(2, 0, 0): 1}, curvature_slope=1)[0][2] == pytest.approx(-2)
+    assert theory.space_curve_solution(1, 1, {(2, 0, 0): 1}, curvature_slope=1)[0][
+        2
+    ] == pytest.approx(-2)
 
 
 def test_error_theorem_b_4_holds_only_for_monomial_curves():
-    assert theory.curve_solution(theory.frenet_curve([2, 1, 1]), {(2, 0, 0, 0): 1})[0][3] == pytest.approx(-11)
+    assert theory.curve_solution(theory.frenet_curve([2, 1, 1]), {(2, 0, 0, 0): 1})[0][
+        3
+    ] == pytest.approx(-11)
 
 
 def check_table_1(study):
     np.testing.assert_allclose(study.errors_on, study.errors_on[0], rtol=0.01)
-    np.testing.assert_allclose(study.weight_norms * study.bends, study.weight_norms[0] * study.bends[0], rtol=0.01)
+    np.testing.assert_allclose(
+        study.weight_norms * study.bends, study.weight_norms[0] * study.bends[0], rtol=0.01
+    )
     assert study.errors_off[2] / study.errors_off[1] == pytest.approx(100, rel=0.1)
     assert max(study.fit_error, study.altered_error) < 1e-9
     np.testing.assert_allclose(study.projected_fitted, study.projected_truth, atol=1e-8)
@@ -164,7 +202,9 @@ def check_table_1(study):
 def test_error_table_1_is_a_scaling_law():
     digits = load_digits()
     study = pm.studies.image_study(digits.images[digits.target == 2])
-    assert study.rank == np.linalg.matrix_rank(digits.data[digits.target == 2] - digits.data[2]) < 64
+    assert (
+        study.rank == np.linalg.matrix_rank(digits.data[digits.target == 2] - digits.data[2]) < 64
+    )
     check_table_1(study)
 
 
@@ -180,7 +220,10 @@ def test_mnist_twos_have_rank_534():
     ("call", "message"),
     [
         (lambda: theory.plane_curve_solution(0, *PAPER), "linearly dependent"),
-        (lambda: theory.plane_curve_solution(1, 0, [1], np.eye(2)), r"gradient must have shape \(2,\)"),
+        (
+            lambda: theory.plane_curve_solution(1, 0, [1], np.eye(2)),
+            r"gradient must have shape \(2,\)",
+        ),
         (lambda: theory.plane_curve_solution(1, *PAPER, patch="disc"), "patch must be one of"),
         (lambda: theory.space_curve_solution(1, 0, {}), "do not span"),
         (lambda: pm.affine_fit(np.eye(3), [1, 2]), "y must have shape"),

@@ -11,7 +11,11 @@ rng = np.random.default_rng(0)
 BALLS = {
     "interval": (pm.Interval().grid(300), 0.05, 1),
     "interval with ties": (pm.Interval().grid(201), 0.05, 1),
-    "uneven line with copies": (np.r_[rng.random(300) ** 2, np.full(5, 0.5), 1e3 + rng.random(90)][:, None], 0.1, 1),
+    "uneven line with copies": (
+        np.r_[rng.random(300) ** 2, np.full(5, 0.5), 1e3 + rng.random(90)][:, None],
+        0.1,
+        1,
+    ),
     "disc": (pm.Disc().grid(30), 0.25, 2),
     "disc with ties": (pm.Disc().grid(21), 0.5, 2),
     "stretched annulus": (pm.Annulus(0.4).grid(30) * [1, 0.5] + 3, 0.2, 2),
@@ -21,7 +25,11 @@ BALLS = {
     "wider than the grid": (pm.Disc().grid(9), 3.0, 2),
     "scattered": (pm.Disc().sample(501, 0), 0.3, 2),
     "cap": (pm.SphericalCap(1.0).grid(25), 0.3, 2),
-    "few neighbours in many dimensions": (pm.Disc().sample(300, 0) @ rng.random((2, 40)) / 4, 0.4, 2),
+    "few neighbours in many dimensions": (
+        pm.Disc().sample(300, 0) @ rng.random((2, 40)) / 4,
+        0.4,
+        2,
+    ),
 }
 
 
@@ -30,11 +38,15 @@ def test_balls_match_the_literal_solve(name):
     X, eps, dim = BALLS[name]
     X = np.random.default_rng(1).permutation(X)
     expected = literal_weights(X, brute_balls(X, eps), len(X) * eps ** (dim + 3))
-    W, A, operator = (make(X, eps, dim=dim) for make in (pm.lle_weights, pm.lle_matrix, pm.lle_operator))
+    W, A, operator = (
+        make(X, eps, dim=dim) for make in (pm.lle_weights, pm.lle_matrix, pm.lle_operator)
+    )
     np.testing.assert_allclose(W.toarray(), expected, atol=1e-12)
     expected = np.eye(len(X)) - expected
     np.testing.assert_allclose(A.toarray(), expected, atol=1e-12)
-    assert all((np.diff(row) > 0).all() for M in (W, A) for row in np.split(M.indices, M.indptr[1:-1]))
+    assert all(
+        (np.diff(row) > 0).all() for M in (W, A) for row in np.split(M.indices, M.indptr[1:-1])
+    )
     for vectors in (np.cos(np.arange(len(X))), np.eye(len(X))[:, :43] * (1 + 2j)):
         np.testing.assert_allclose(operator @ vectors, expected @ vectors, atol=1e-11)
         np.testing.assert_allclose(operator.T @ vectors, expected.T @ vectors, atol=1e-11)
@@ -46,8 +58,12 @@ def test_nearest_neighbours_match_the_literal_solve(k):
     X = sheet(n=300)[0] / 10
     distances, neighbors = brute_knn(X, k)
     expected = literal_weights(X, neighbors, 300 * np.median(distances[:, -1]) ** 5)
-    np.testing.assert_allclose(pm.lle_weights(X, n_neighbors=k, dim=2).toarray(), expected, atol=1e-11)
-    np.testing.assert_allclose(pm.lle_operator(X, n_neighbors=k, dim=2) @ X, X - expected @ X, atol=1e-11)
+    np.testing.assert_allclose(
+        pm.lle_weights(X, n_neighbors=k, dim=2).toarray(), expected, atol=1e-11
+    )
+    np.testing.assert_allclose(
+        pm.lle_operator(X, n_neighbors=k, dim=2) @ X, X - expected @ X, atol=1e-11
+    )
     given = pm.lle_matrix(X, n_neighbors=k, c=0.1).toarray()
     np.testing.assert_allclose(given, np.eye(300) - literal_weights(X, neighbors, 0.1), atol=1e-11)
 
@@ -61,7 +77,9 @@ def traced_peak(work):
         tracemalloc.stop()
 
 
-@pytest.mark.parametrize(("X", "eps"), [(pm.Interval().grid(20_000), 0.05), (pm.Disc().grid(161), 0.2)])
+@pytest.mark.parametrize(
+    ("X", "eps"), [(pm.Interval().grid(20_000), 0.05), (pm.Disc().grid(161), 0.2)]
+)
 def test_operator_stores_no_matrix_on_a_shuffled_line_or_grid(X, eps):
     X = np.random.default_rng(0).permutation(X)
     assert traced_peak(lambda: pm.lle_operator(X, eps))[1] < 600 * len(X)
@@ -78,7 +96,11 @@ def test_indices_widen_when_there_are_too_many_entries(monkeypatch):
     narrow = pm.lle_matrix(X, 0.4)
     monkeypatch.setattr(pattern, "index_type", lambda entries: np.int64)
     wide = pm.lle_matrix(X, 0.4)
-    assert (narrow.indices.dtype, wide.indices.dtype, wide.indptr.dtype) == (np.int32, np.int64, np.int64)
+    assert (narrow.indices.dtype, wide.indices.dtype, wide.indptr.dtype) == (
+        np.int32,
+        np.int64,
+        np.int64,
+    )
     assert (narrow != wide).nnz == 0
 
 
@@ -86,7 +108,11 @@ def test_indices_widen_when_there_are_too_many_entries(monkeypatch):
 @pytest.mark.parametrize(
     ("X", "arguments", "message"),
     [
-        (np.r_[pm.Disc().sample(99, 0), [[5, 5]]], {"eps": 0.6}, "no neighbour.*row 99.*larger eps"),
+        (
+            np.r_[pm.Disc().sample(99, 0), [[5, 5]]],
+            {"eps": 0.6},
+            "no neighbour.*row 99.*larger eps",
+        ),
         (pm.Disc().grid(10), {"eps": 0.01}, "no neighbour"),
         (pm.Interval().grid(10), {"eps": 0.01}, "no neighbour"),
         (pm.Disc().grid(10), {"eps": 0}, "eps must be positive"),

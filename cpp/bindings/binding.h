@@ -5,7 +5,6 @@
 #include <pybind11/pybind11.h>
 
 #include <memory>
-#include <optional>
 #include <type_traits>
 
 #include "support/parallel.h"
@@ -41,9 +40,12 @@ namespace pm {
 class Released {
 public:
     Released();
+    ~Released();
+    Released(const Released&) = delete;
+    Released& operator=(const Released&) = delete;
 
 private:
-    std::optional<py::gil_scoped_release> release_;
+    PyThreadState* state_;
 };
 using Compute = py::call_guard<Released>;
 

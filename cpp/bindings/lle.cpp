@@ -21,8 +21,10 @@ void bind_lle(py::module_& module) {
     module.def("lle_weights", lle_weights, Compute());
     module.def("assemble_pattern", assemble_pattern, Compute());
     module.def("sparse_product", with_step<Sizes, Indices, Input>(sparse_product), Compute());
-    module.def("line_product", with_step<Input, Indices, Sizes, Input, Input>(line_product), Compute());
-    module.def("lattice_product", with_step<Sizes, Indices, Size, Sizes, Input, Input>(lattice_product), Compute());
+    module.def("line_product", with_step<Input, Indices, Sizes, Input, Input>(line_product),
+               Compute());
+    module.def("lattice_product",
+               with_step<Sizes, Indices, Size, Sizes, Input, Input>(lattice_product), Compute());
     module.def("frobenius_chain", frobenius_chain, Compute());
 }
 

@@ -11,7 +11,8 @@ void bind_local(py::module_& module) {
         [](Input points, Input targets, Input sample_weights, Input queries, Input distances,
            View<const Size> neighbors, Size dimension, bool quadratic, Input ridges, Output values,
            Output gradients, Output spreads, Output details) {
-            fit_charts({points, targets, sample_weights, queries, distances, neighbors, dimension, quadratic, ridges},
+            fit_charts({points, targets, sample_weights, queries, distances, neighbors, dimension,
+                        quadratic, ridges},
                        {values, gradients, spreads, details});
         },
         Compute());

@@ -1,3 +1,6 @@
+#include <chrono>
+#include <thread>
+
 #include "bindings/binding.h"
 
 namespace pm {
@@ -30,7 +33,17 @@ Released::Released() {
         const auto [threads, main_thread] = call_settings().cast<std::pair<int, bool>>();
         call_context() = {threads, main_thread ? raise_pending_signal : nullptr};
     }
-    release_.emplace();
+    state_ = PyEval_SaveThread();
+}
+
+Released::~Released() {
+    try {
+        PyEval_RestoreThread(state_);
+    } catch (...) {
+        // Python is exiting, and ends daemon threads by unwinding them. Through a destructor that
+        // would abort the process, so the thread waits for the exit instead.
+        for (;;) std::this_thread::sleep_for(std::chrono::hours(1));
+    }
 }
 
 void bind_runtime(py::module_& module) {

@@ -41,7 +41,8 @@ void bind_search(py::module_& module) {
             "nearest_in_full",
             [](const Tree& self, Input queries, Input full_points, Input full_queries, double slack,
                Output distances, View<Size> indices) {
-                return self.nearest(queries, {full_points, full_queries, slack}, distances, indices);
+                return self.nearest(queries, {full_points, full_queries, slack}, distances,
+                                    indices);
             },
             Compute());
 }

@@ -29,7 +29,8 @@ void product_tile(const double* a, const double* b, Size length, double* out, Si
         for (int i = 0; i < Rows; ++i) {
 #pragma GCC unroll 4
             for (int j = 0; j < Columns; ++j)
-                totals[i][j] = fused(load(a + i * length + at), load(b + j * length + at), totals[i][j]);
+                totals[i][j] =
+                    fused(load(a + i * length + at), load(b + j * length + at), totals[i][j]);
         }
     }
 #pragma GCC unroll 4
@@ -43,14 +44,16 @@ template <int Rows>
 void product_strip(const double* a, const double* b, Size count, Size length, double* out,
                    Size stride) {
     Size j = 0;
-    for (; j + 3 <= count; j += 3) product_tile<Rows, 3>(a, b + j * length, length, out + j, stride);
+    for (; j + 3 <= count; j += 3)
+        product_tile<Rows, 3>(a, b + j * length, length, out + j, stride);
     for (; j < count; ++j) product_tile<Rows, 1>(a, b + j * length, length, out + j, stride);
 }
 
 }  // namespace
 
 void subtract_product(Block c, Block a, Block b, Size rows, Size columns, Size depth) {
-    mapped(c, rows, columns).noalias() -= mapped(a, rows, depth) * mapped(b, columns, depth).transpose();
+    mapped(c, rows, columns).noalias() -=
+        mapped(a, rows, depth) * mapped(b, columns, depth).transpose();
 }
 
 void symmetric_eigen(double* matrix, Size order, Size stride, double* values, bool vectors) {
@@ -64,9 +67,11 @@ void row_products(const double* a, Size a_rows, const double* b, Size b_rows, Si
                   double* out, Size stride, bool symmetric) {
     Size i = 0;
     for (; i + 3 <= a_rows; i += 3)
-        product_strip<3>(a + i * length, b, symmetric ? i + 3 : b_rows, length, out + i * stride, stride);
+        product_strip<3>(a + i * length, b, symmetric ? i + 3 : b_rows, length, out + i * stride,
+                         stride);
     for (; i < a_rows; ++i)
-        product_strip<1>(a + i * length, b, symmetric ? i + 1 : b_rows, length, out + i * stride, stride);
+        product_strip<1>(a + i * length, b, symmetric ? i + 1 : b_rows, length, out + i * stride,
+                         stride);
     if (!symmetric) return;
     for (i = 0; i < a_rows; ++i)
         for (Size j = 0; j < i; ++j) out[j * stride + i] = out[i * stride + j];

@@ -1,6 +1,7 @@
 // Threads are started and joined in each call, so there is no pool for a fork to break.
 #pragma once
 
+#include <atomic>
 #include <functional>
 
 #include "support/view.h"
@@ -10,11 +11,12 @@ namespace pm {
 // What the calling thread may use. Workers keep the defaults, so nested loops run serially.
 struct CallContext {
     int threads = 1;
-    void (*check_interrupt)() = nullptr;  // throws to stop the call
+    void (*check_interrupt)() = nullptr;         // throws to stop the call
+    const std::atomic<bool>* stopped = nullptr;  // set when another thread of the call has thrown
 };
 CallContext& call_context();
 
-// Gives Ctrl-C a chance. Cheap enough to call every few microseconds.
+// Throws if the call is to stop. Cheap enough to call every few microseconds.
 void poll_interrupt();
 
 // Runs body(begin, end) over [0, count) in chunks of `grain`. The chunks do not depend on the

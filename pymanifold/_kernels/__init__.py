@@ -6,6 +6,7 @@ from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from .._runtime.threads import call_settings
 from .protocol import Kernels
@@ -24,7 +25,7 @@ def _choose_backend() -> str:
         f"pymanifold was imported from its source tree, {root}, which has no compiled extension. "
         "Run from another folder, or install with `pip install -e .`"
         if (root / "CMakeLists.txt").exists()
-        else "pymanifold was installed without its C++ extension. Reinstall it with a C++20 compiler"
+        else "pymanifold was installed without its C++ extension, which needs a C++20 compiler"
     )
     if wanted == "cpp":
         raise ImportError(cause)
@@ -63,9 +64,10 @@ def kernels() -> Kernels:
         from . import fallback
 
         return fallback
-    import pymanifold._core as core
-
-    if simd_level() != "baseline":
-        core = import_module(f"pymanifold._core_{simd_level()}")  # noqa: F811
+    name = "_core" if simd_level() == "baseline" else f"_core_{simd_level()}"
+    if TYPE_CHECKING:
+        from .. import _core as core  # every level has this stub, which mypy holds to the protocol
+    else:
+        core = import_module(f"pymanifold.{name}")
     core.use_settings(call_settings)
     return core

@@ -87,8 +87,17 @@ class Kernels(Protocol):
         """(indptr, indices, whether the matrix is symmetric and semidefinite)"""
 
     def lle_weights(
-        self, points: Floats, centres: Floats, indptr: Ints, indices: Ints, c: float, reg: float,
-        subtract: bool, weights: Floats, failed: Ints, /,
+        self,
+        points: Floats,
+        centres: Floats,
+        indptr: Ints,
+        indices: Ints,
+        c: float,
+        reg: float,
+        subtract: bool,
+        weights: Floats,
+        failed: Ints,
+        /,
     ) -> None:
         """Rows of W, or of I - W, with the ridge c + reg * trace."""
 
@@ -96,8 +105,16 @@ class Kernels(Protocol):
         """Sort each row, adding the diagonal if `pattern` is the wider."""
 
     def sparse_product(
-        self, indptr: Ints, indices: Ints, weights: Floats, x: Floats, out: Floats,
-        weighted: float, same: float, previous: float, /,
+        self,
+        indptr: Ints,
+        indices: Ints,
+        weights: Floats,
+        x: Floats,
+        out: Floats,
+        weighted: float,
+        same: float,
+        previous: float,
+        /,
     ) -> None:
         """out = weighted * W x + same * x + previous * out, for 1 or a multiple of 8 columns.
 
@@ -105,38 +122,89 @@ class Kernels(Protocol):
         """
 
     def line_product(
-        self, positions: Floats, windows: Ints, groups: Ints, level: Floats, slope: Floats,
-        x: Floats, out: Floats, weighted: float, same: float, previous: float, /,
+        self,
+        positions: Floats,
+        windows: Ints,
+        groups: Ints,
+        level: Floats,
+        slope: Floats,
+        x: Floats,
+        out: Floats,
+        weighted: float,
+        same: float,
+        previous: float,
+        /,
     ) -> None:
         """The same, for weights level + slope * offset on sorted points of a line."""
 
     def lattice_product(
-        self, line_starts: Ints, positions: Ints, line_length: int, stencil: Ints, level: Floats,
-        slope: Floats, x: Floats, out: Floats, weighted: float, same: float, previous: float, /,
+        self,
+        line_starts: Ints,
+        positions: Ints,
+        line_length: int,
+        stencil: Ints,
+        level: Floats,
+        slope: Floats,
+        x: Floats,
+        out: Floats,
+        weighted: float,
+        same: float,
+        previous: float,
+        /,
     ) -> None:
         """The same, on a lattice."""
 
     def frobenius_chain(
-        self, tables: Floats, problems: Floats, tolerance: float, ends: Floats,
-        coefficients: Floats | None, unconverged: Ints, /,
+        self,
+        tables: Floats,
+        problems: Floats,
+        tolerance: float,
+        ends: Floats,
+        coefficients: Floats | None,
+        unconverged: Ints,
+        /,
     ) -> None:
         """Sum a Frobenius series, and continue it over the following segments."""
 
     def sum_blocks(
-        self, members: Ints, blocks: Floats, indptr: Ints, indices: Ints | None,
-        values: Floats | None, /,
+        self,
+        members: Ints,
+        blocks: Floats,
+        indptr: Ints,
+        indices: Ints | None,
+        values: Floats | None,
+        /,
     ) -> None:
         """Sum dense blocks into CSR or, with no indices, count into `indptr[1:]`."""
 
     def local_pca(
-        self, points: Floats, members: Ints, weights: Floats | None, centres: Floats | None,
-        variances: Floats, scores: Floats | None, axes: Floats | None, /,
+        self,
+        points: Floats,
+        members: Ints,
+        weights: Floats | None,
+        centres: Floats | None,
+        variances: Floats,
+        scores: Floats | None,
+        axes: Floats | None,
+        /,
     ) -> None:
         """Principal components of each patch."""
 
     def fit_charts(
-        self, points: Floats, targets: Floats, sample_weights: Floats | None, queries: Floats,
-        distances: Floats, neighbors: Ints, dimension: int, quadratic: bool, ridges: Floats,
-        values: Floats, gradients: Floats | None, spreads: Floats | None, details: Floats | None, /,
+        self,
+        points: Floats,
+        targets: Floats,
+        sample_weights: Floats | None,
+        queries: Floats,
+        distances: Floats,
+        neighbors: Ints,
+        dimension: int,
+        quadratic: bool,
+        ridges: Floats,
+        values: Floats,
+        gradients: Floats | None,
+        spreads: Floats | None,
+        details: Floats | None,
+        /,
     ) -> None:
         """One local regression for each query and ridge."""

@@ -46,7 +46,7 @@ def frenet_frames(
     most = min(points.shape[1], _MOST_VECTORS)
     count = most if count is None else as_count(count, "count", 1, most)
     k = min(len(points) - 1, 8 * (count + 1)) if n_neighbors is None else n_neighbors
-    k = as_count(k, "n_neighbors", count + 2, None, f"a polynomial for {count} frame vectors")
+    k = as_count(k, "n_neighbors", count + 3, None, f"a polynomial for {count} frame vectors")
     patches = Patches.around(NeighborIndex(points), queries, k)
     frames = np.empty((*patches.centres.shape, count))
     curvatures = np.empty((len(frames), count - 1))
@@ -55,8 +55,8 @@ def frenet_frames(
         offsets, z = patches.local_coordinates(part, 1)
         rows = np.sign(patches.members[part] - patches.members[part, :1])
         along = z[..., 0] * np.where((z[..., 0] * rows).sum(axis=1, keepdims=True) < 0, -1, 1)
-        terms = np.polynomial.polynomial.polyvander(along, count + 1)
-        frame, triangle = np.linalg.qr(patches.fit(part, terms, offsets)[:, 1:-1].mT)
+        terms = np.polynomial.polynomial.polyvander(along, count + 2)
+        frame, triangle = np.linalg.qr(patches.fit(part, terms, offsets)[:, 1:-2].mT)
         heights = np.einsum("qii->qi", triangle)
         signs = np.where(heights < 0, -1.0, 1.0)
         if count == points.shape[1] > 1:

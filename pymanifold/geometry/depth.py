@@ -23,7 +23,8 @@ def _mean_offsets(points: Floats, pattern: Pattern) -> Floats:
         return np.asarray(rows.to_csr(np.ones(len(rows.indices)), len(points)) @ centred)
 
     rows_per_task = 2**19 * len(points) // len(pattern.indices)
-    return np.concatenate(map_chunks(sums, len(points), rows_per_task)) / counts[:, None] - centred
+    totals = np.concatenate(map_chunks(sums, len(points), rows_per_task))
+    return np.asarray(totals / counts[:, None] - centred)
 
 
 def boundary_depth(X: Any, eps: float, dim: int | None = None) -> Floats:

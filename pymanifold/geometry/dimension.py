@@ -1,5 +1,6 @@
 """The dimension of a manifold, from how many directions its patches spread in."""
 
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from ..neighbors.search import as_neighbor_count
 from .frames import kernel_weights, patch_variances
 
 WIDE = 0.5  # a direction counts if its median spread is this share of the first
+_UNDECIDED = 0.35
 THIN = 0.15  # and nothing is hidden behind noise if the next one is below this
 
 
@@ -31,18 +33,18 @@ def least_patch(dim: int) -> float:
     return 0.75 * (dim + 1) * (dim + 2)
 
 
-def patch_dimension(points: Floats, distances: Floats, members: Ints) -> tuple[int, bool]:
-    """The dimension that these patches show, and whether the other directions are clearly thin.
+def patch_dimension(points: Floats, distances: Floats, members: Ints) -> tuple[int, float]:
+    """The dimension that these patches show, and the spread of the next direction, if any.
 
     The last column of the neighbours only sets the width.
     """
     variances = patch_variances(points, members[:, :-1], weights=kernel_weights(distances))
     variances = variances[variances[:, 0] > 0]
     if not len(variances):
-        return 0, False
+        return 0, math.nan
     spreads = np.sqrt(np.sort(variances / variances[:, :1], axis=0)[len(variances) // 2])
     dim = int((spreads >= WIDE).sum())
-    return dim, bool(dim < len(spreads) and spreads[dim] < THIN)
+    return dim, float(spreads[dim]) if dim < len(spreads) else math.nan
 
 
 class Estimate(NamedTuple):
@@ -59,11 +61,11 @@ def estimate_dimension(index: NeighborIndex, most: int) -> Estimate:
         if k >= members.shape[1]:
             distances, members = index.nearest(min(most, 4 * k) + 1, sample)
         near = distances[:, : k + 1] * index.scale, members[:, : k + 1]
-        dim, clear = patch_dimension(index.scaled, *near)
-        # Few points cannot show many directions, so a small patch may undercount.
-        if dim and k >= least_patch(dim):
+        dim, following = patch_dimension(index.scaled, *near)
+        # A small patch undercounts, which shows as a next direction that is almost wide.
+        if dim and k >= least_patch(dim) and not following > _UNDECIDED:
             found.append(Estimate(dim, k))
-            if clear or dim == 1:
+            if following < THIN or dim == 1:
                 break
     return min(found, default=Estimate(dim, most))
 
@@ -80,9 +82,10 @@ def intrinsic_dimension(X: Any, n_neighbors: int | None = None) -> int:
             A sheet narrower than such a patch reads as a curve, and needs a smaller one.
     """
     index = NeighborIndex(as_points(X))
-    n = len(index)
-    if n < 3:
-        raise ValueError(f"X has {n} rows, and a dimension needs at least 3")
+    if len(index) > 1 and not index.nearest(2, spread_sample(index.points, 100))[0][:, 1].all():
+        index = NeighborIndex(np.unique(index.points, axis=0))  # copies would fill the patches
+    if (n := len(index)) < 4:
+        return n - 1
     if n_neighbors is None:
         return estimate_dimension(index, min(450, max(n // 6, min(n - 1, 40)))).dim
     return estimate_dimension(index, as_neighbor_count(n_neighbors, "n_neighbors", n)).dim

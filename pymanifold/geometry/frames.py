@@ -1,5 +1,6 @@
 """Principal components of patches: the one local PCA that LLE, geometry and regression share."""
 
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,8 +19,13 @@ class Components(NamedTuple):
 
 
 def patch_components(
-    points: Floats, members: Ints, count: int, *, weights: Floats | None = None,
-    centres: Floats | None = None, axes: bool = False,
+    points: Floats,
+    members: Ints,
+    count: int,
+    *,
+    weights: Floats | None = None,
+    centres: Floats | None = None,
+    axes: bool = False,
 ) -> Components:
     """About the weighted mean, or about `centres`. A direction with no variance is all zeros."""
     patches, k = members.shape
@@ -30,7 +36,9 @@ def patch_components(
     )
     directions = found.axes if axes else None
     members = np.ascontiguousarray(members)
-    kernels().local_pca(points, members, weights, centres, found.variances, found.scores, directions)
+    kernels().local_pca(
+        points, members, weights, centres, found.variances, found.scores, directions
+    )
     return found
 
 
@@ -39,7 +47,9 @@ def patch_variances(
 ) -> Floats:
     """All min(k, D) variances of each patch."""
     variances = np.empty((len(members), min(members.shape[1], points.shape[1])))
-    kernels().local_pca(points, np.ascontiguousarray(members), weights, centres, variances, None, None)
+    kernels().local_pca(
+        points, np.ascontiguousarray(members), weights, centres, variances, None, None
+    )
     return variances
 
 
@@ -50,7 +60,8 @@ def kernel_weights(distances: Floats) -> Floats:
     return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
 
-class Patches(NamedTuple):
+@dataclass(frozen=True)
+class Patches:
     """The nearest points of each centre, in the index's scale."""
 
     index: NeighborIndex
@@ -60,8 +71,14 @@ class Patches(NamedTuple):
 
     @classmethod
     def around(cls, index: NeighborIndex, queries: Any, k: int) -> "Patches":
-        asked = index.points if queries is None else as_points(queries, "queries", index.points.shape[1])
-        distances, members = index.nearest(as_neighbor_count(k, "n_neighbors", len(index)) + 1, asked)
+        asked = (
+            index.points
+            if queries is None
+            else as_points(queries, "queries", index.points.shape[1])
+        )
+        distances, members = index.nearest(
+            as_neighbor_count(k, "n_neighbors", len(index)) + 1, asked
+        )
         weights = kernel_weights(distances * index.scale)
         return cls(index, index.in_scale(asked), members[:, :-1], weights)
 

@@ -47,7 +47,9 @@ def layer_coefficients(dim: int, angle: Floats) -> Layer:
 
 def normal_slope(dim: int, angle: float) -> float:
     """d phi_N / ds, by a complex step."""
-    return float(layer_coefficients(dim, np.array(angle + 1e-30j)).normal.imag * 1e30 / math.cos(angle))
+    return float(
+        layer_coefficients(dim, np.array(angle + 1e-30j)).normal.imag * 1e30 / math.cos(angle)
+    )
 
 
 @cache

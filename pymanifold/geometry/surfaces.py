@@ -44,7 +44,7 @@ class LocalGeometry(Result):
 
     @property
     def second_forms(self) -> Floats:
-        """S, of shape (q, D - m, m, m): along `normal[..., a]` the manifold rises by x'S[a]x / 2."""
+        """S, of shape (q, D - m, m, m): along normal a, the manifold rises by x'S[a]x / 2."""
         return np.asarray(np.einsum("qda,qdij->qaij", self.normal, self.bending))
 
     @property

@@ -38,12 +38,17 @@ def matrix_drift(dim: int) -> float:
     tilt = first / second
     weights = (parts[0] - tilt[:, None] * parts[1]) / (mass - tilt * first)[:, None]
     null = np.linalg.svd(np.eye(len(depths)) - weights)[0][:, -1]
-    return float(null @ layer_coefficients(dim, np.arcsin(np.minimum(depths, 1))).drift / null.sum())
+    return float(
+        null @ layer_coefficients(dim, np.arcsin(np.minimum(depths, 1))).drift / null.sum()
+    )
 
 
 @serial_blas()
 def limit_spectrum(
-    domain: RadialDomain, count: int, model: str = "matrix", boundary: str = "regular",
+    domain: RadialDomain,
+    count: int,
+    model: str = "matrix",
+    boundary: str = "regular",
     density: float | None = None,
 ) -> RadialSpectrum:
     """The lowest eigenvalues in the limit eps -> 0.
@@ -73,7 +78,11 @@ def limit_spectrum(
     def below(top: float, orders: Ints) -> tuple[Floats, Ints]:
         reach = Reach(top, separation(dim, orders[-1]))
         segments = cover(equation, 0, *equation.interior, reach, singular=domain.has_centre)
-        chain = Chain(dim, segments, centre_start if domain.has_centre else lambda v, o, _: (0.0, *at_edge(INNER, v, o)))
+        chain = Chain(
+            dim,
+            segments,
+            centre_start if domain.has_centre else lambda v, o, _: (0.0, *at_edge(INNER, v, o)),
+        )
 
         def above(values: Floats, orders: Ints) -> Floats:
             return np.stack(at_edge(OUTER, values, orders), axis=1)[:, None]

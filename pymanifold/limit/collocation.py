@@ -57,7 +57,9 @@ class Piece(NamedTuple):
     weights: Floats
 
 
-def window_pieces(elements: list[Element], middles: Floats, halves: Floats, nodes: int) -> Iterator[Piece]:
+def window_pieces(
+    elements: list[Element], middles: Floats, halves: Floats, nodes: int
+) -> Iterator[Piece]:
     """For windows in depth with a square-root kernel at each end.
 
     The substitution offset = half * sin(angle) removes those roots. A second, of the same kind,
@@ -67,10 +69,16 @@ def window_pieces(elements: list[Element], middles: Floats, halves: Floats, node
     x, shares = np.sin(np.pi * x / 2), shares * np.cos(np.pi * x / 2) * np.pi / 2
     first = 0
     for element in elements:
-        rows = np.flatnonzero((middles + halves > element.low) & (middles - halves < element.high) & (halves > 0))
+        rows = np.flatnonzero(
+            (middles + halves > element.low) & (middles - halves < element.high) & (halves > 0)
+        )
         middle, half = middles[rows, None], halves[rows, None]
-        low, high = (np.arcsin(np.clip((end - middle) / half, -1, 1)) for end in (element.low, element.high))
+        low, high = (
+            np.arcsin(np.clip((end - middle) / half, -1, 1)) for end in (element.low, element.high)
+        )
         angles = (high + low) / 2 + (high - low) / 2 * x
         weights = shares * (high - low) / 2 * half * np.cos(angles)
-        yield Piece(element, slice(first, first + element.order), rows, half * np.sin(angles), weights)
+        yield Piece(
+            element, slice(first, first + element.order), rows, half * np.sin(angles), weights
+        )
         first += element.order

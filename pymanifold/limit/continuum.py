@@ -41,14 +41,19 @@ def _elements(radius: float, eps: float, cut: float, order: int, k: float) -> li
 class _Averages:
     """The rows of W at the collocation nodes, for each harmonic order."""
 
-    def __init__(self, domain: RadialDomain, eps: float, density: float, elements: list[Element]) -> None:
+    def __init__(
+        self, domain: RadialDomain, eps: float, density: float, elements: list[Element]
+    ) -> None:
         self._dim, self._radius, self._eps = domain.dim, domain.outer, eps
         self.depths = np.concatenate([element.nodes for element in elements])
         radii = self._radius - self.depths
         nodes = max(element.order for element in elements[:-1]) + 12
         # Spheres that the ball cuts, then those about the centre that it holds whole.
         spare = np.maximum(eps - radii, 0) / 2
-        windows = (self._radius - np.maximum(radii, eps), np.minimum(radii, eps)), (self._radius - spare, spare)
+        windows = (
+            (self._radius - np.maximum(radii, eps), np.minimum(radii, eps)),
+            (self._radius - spare, spare),
+        )
         self._pieces = [
             self._describe(piece, middles, whole)
             for whole, (middles, halves) in enumerate(windows)
@@ -58,22 +63,35 @@ class _Averages:
         mass, first, second = np.zeros((3, len(radii)))
         for piece, sources, opening, _ in self._pieces:
             r = radii[piece.rows, None]
-            plain, once, twice = (piece.weights * self._arc(sources, opening, nu) for nu in range(3))
+            plain, once, twice = (
+                piece.weights * self._arc(sources, opening, nu) for nu in range(3)
+            )
             mass[piece.rows] += plain.sum(axis=1)
             first[piece.rows] += (sources * once - r * plain).sum(axis=1)
-            second[piece.rows] += (sources**2 * (plain + twice) / 2 - 2 * r * sources * once + r**2 * plain).sum(axis=1)
-        self._tilt = np.where(self.depths < eps, first / (second + eps ** (self._dim + 3) / density), 0)
+            second[piece.rows] += (
+                sources**2 * (plain + twice) / 2 - 2 * r * sources * once + r**2 * plain
+            ).sum(axis=1)
+        self._tilt = np.where(
+            self.depths < eps, first / (second + eps ** (self._dim + 3) / density), 0
+        )
         self._total = mass - self._tilt * first
 
-    def _describe(self, piece: Piece, middles: Floats, whole: int) -> tuple[Piece, Floats, Floats, list[Floats]]:
-        """Add the sources' radii, the half-angle of each sphere that is in the ball, and the bases."""
+    def _describe(
+        self, piece: Piece, middles: Floats, whole: int
+    ) -> tuple[Piece, Floats, Floats, list[Floats]]:
+        """Add the sources' radii, the half-angle of each sphere in the ball, and the bases."""
         depths, own = middles[piece.rows, None] + piece.offsets, self.depths[piece.rows, None]
         sources, gap = self._radius - depths, (middles[piece.rows, None] - own) + piece.offsets
         opening = np.full(depths.shape, np.pi * whole)
         if self._dim == 2 and not whole:
-            squared_sine = (self._eps - gap) * (self._eps + gap) / (4 * sources * (self._radius - own))
+            squared_sine = (
+                (self._eps - gap) * (self._eps + gap) / (4 * sources * (self._radius - own))
+            )
             opening = 2 * np.arcsin(np.sqrt(np.clip(squared_sine, 0, 1)))
-        bases = [piece.element.basis(depths, parity) for parity in range(1 + isinstance(piece.element, Core))]
+        bases = [
+            piece.element.basis(depths, parity)
+            for parity in range(1 + isinstance(piece.element, Core))
+        ]
         return piece, sources, opening, bases
 
     def _arc(self, sources: Floats, opening: Floats, order: int) -> Floats:
@@ -86,13 +104,18 @@ class _Averages:
         matrix = np.zeros((len(self.depths), len(self.depths)))
         for piece, sources, opening, bases in self._pieces:
             lower, own, higher = (self._arc(sources, opening, order + step) for step in (-1, 0, 1))
-            outward = sources * (lower + higher) / 2 - (self._radius - self.depths[piece.rows, None]) * own
+            outward = (
+                sources * (lower + higher) / 2
+                - (self._radius - self.depths[piece.rows, None]) * own
+            )
             kernel = piece.weights * (own - self._tilt[piece.rows, None] * outward)
             matrix[piece.rows, piece.columns] += (kernel[:, None] @ bases[order % len(bases)])[:, 0]
         return matrix / self._total[:, None]
 
 
-def _solve(domain: RadialDomain, eps: float, density: float, count: int, cut: float, order: int) -> RadialSpectrum:
+def _solve(
+    domain: RadialDomain, eps: float, density: float, count: int, cut: float, order: int
+) -> RadialSpectrum:
     k = 1.1 * float(wavenumber(domain.dim, weyl_estimate(domain, count))) + 3 / domain.outer
     averages = _Averages(domain, eps, density, _elements(domain.outer, eps, cut, order, k))
     kept = averages.depths > cut * eps
@@ -108,7 +131,11 @@ def _solve(domain: RadialDomain, eps: float, density: float, count: int, cut: fl
 
 @serial_blas()
 def continuum_spectrum(
-    domain: RadialDomain, eps: float, count: int, clipped: bool = False, density: float | None = None
+    domain: RadialDomain,
+    eps: float,
+    count: int,
+    clipped: bool = False,
+    density: float | None = None,
 ) -> RadialSpectrum:
     """The eigenvalues that (I - W) / eps^2 tends to as the points fill the domain, to 1e-7.
 

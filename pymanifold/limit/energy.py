@@ -31,14 +31,18 @@ def rayleigh_quotient(
         points = domain.embed(at.repeat(len(along)), np.tile(along, (len(at), 1)))
         values = as_floats(function(points), "the function's values")
         if values.size != len(points):
-            raise ValueError(f"the function must give one value a point, but gave shape {values.shape}")
+            raise ValueError(
+                f"the function must give one value a point, but gave shape {values.shape}"
+            )
         return values.reshape(len(at), len(along))
 
     def squared_slope(shifted: Callable[[float], Floats]) -> Floats:
         return np.asarray(np.tensordot(_STENCIL, [shifted(s) for s in _STEPS], 1) ** 2 @ areas)
 
     # Differences must not straddle the degenerate depth, where a function may be singular.
-    room = np.minimum(domain.depth_at(radii) - equation.eps * equation.degenerate_share, radii - domain.inner)
+    room = np.minimum(
+        domain.depth_at(radii) - equation.eps * equation.degenerate_share, radii - domain.inner
+    )
     step = np.clip(2e-3 * room, 1e-11 * domain.outer, 1e-4 * domain.outer)
     energy = -second * squared_slope(lambda s: sample(radii + s * step, directions)) / step**2
     for axis in np.eye(domain.dim) if domain.dim > 1 else []:

@@ -2,7 +2,8 @@
 
     phi_N u'' + B u' - L phi_T u / A^2 = lambda u,   B = (d - 1) phi_T A' / A + o phi_V / P,
 
-where L = nu (nu + d - 2) for the harmonic order nu, and o is +1 at an outer boundary, -1 at an inner.
+where L = nu (nu + d - 2) for the harmonic order nu, and o is +1 at an outer boundary and -1
+at an inner one.
 """
 
 import math
@@ -66,7 +67,9 @@ class RadialEquation:
     @property
     def interior(self) -> tuple[float, float]:
         """The radii between which D_eps is a multiple of the Laplacian."""
-        return self.domain.inner if self.domain.has_centre else self.radius(INNER, 1), self.radius(OUTER, 1)
+        return self.domain.inner if self.domain.has_centre else self.radius(INNER, 1), self.radius(
+            OUTER, 1
+        )
 
     def terms(self, radii: Floats, layer: Layer, side: int) -> Terms:
         warp = self.domain.warp(radii)
@@ -75,7 +78,9 @@ class RadialEquation:
         return Terms(layer.normal, first, layer.tangential / warp**2)
 
     def layer_terms(self, side: int, angles: Floats) -> Terms:
-        return self.terms(self.radius(side, np.sin(angles)), layer_coefficients(self.domain.dim, angles), side)
+        return self.terms(
+            self.radius(side, np.sin(angles)), layer_coefficients(self.domain.dim, angles), side
+        )
 
     def interior_terms(self, radii: Floats) -> Terms:
         constant = np.full(np.shape(radii), -1 / (2 * (self.domain.dim + 2)))
@@ -92,12 +97,14 @@ class RadialEquation:
         dim = self.domain.dim
         layer = layer or layer_coefficients(dim, np.array(degenerate_angle(dim)))
         for side in self.sides:
-            first = side * float(self.terms(self.radius(side, self.degenerate_share), layer, side).first)
+            first = side * float(
+                self.terms(self.radius(side, self.degenerate_share), layer, side).first
+            )
             if first <= 0:
                 most = float(layer.drift / (layer.drift / self.density - first))
                 raise ValueError(
-                    f"density must be below {most:.6g} on {self.domain!r}, but is {self.density:.6g}: "
-                    "beyond that zeta <= 0, and there is no regular spectrum"
+                    f"density must be below {most:.6g} on {self.domain!r}, but is "
+                    f"{self.density:.6g}: beyond that zeta <= 0, and there is no regular spectrum"
                 )
 
     def check_dirichlet(self) -> None:
@@ -110,5 +117,6 @@ class RadialEquation:
         if excess(self.eps) >= 0:
             raise ValueError(
                 f"the Dirichlet solution exists only while zeta < 1, which on {self.domain!r} at "
-                f"this density means eps < {brentq(excess, 0, self.eps):.6f}, but eps is {self.eps:g}"
+                f"this density means eps < {brentq(excess, 0, self.eps):.6f}, "
+                f"but eps is {self.eps:g}"
             )

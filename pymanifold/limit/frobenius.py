@@ -46,7 +46,10 @@ Start = Callable[[Floats, Ints, Floats], tuple[Floats | float, Floats | float, F
 
 
 def _taylor(
-    sample: Callable[[Floats], tuple[Terms, Floats]], radius: float, points: int, terms: int,
+    sample: Callable[[Floats], tuple[Terms, Floats]],
+    radius: float,
+    points: int,
+    terms: int,
     centre: bool = False,
 ) -> Floats | None:
     """The kernel's table, or None if the equation is singular in or near the circle.
@@ -68,7 +71,9 @@ def _taylor(
     return np.ascontiguousarray(spectrum.real[:, :terms] / radius ** np.arange(terms))
 
 
-def _segment(equation: RadialEquation, side: int, start: float, step: float, centre: bool) -> Floats | None:
+def _segment(
+    equation: RadialEquation, side: int, start: float, step: float, centre: bool
+) -> Floats | None:
     def sample(t: Floats) -> tuple[Terms, Floats]:
         at = start + step * t
         if side == 0:
@@ -83,7 +88,11 @@ def _is_short(table: Floats, reach: Reach, singular: bool) -> bool:
     stretch, weight = abs(table[:2]).sum(axis=1)
     angular, drift = abs(table[2:, 1:]).sum(axis=1)
     waves = stretch * weight * reach.value
-    return bool(waves <= (1.2 if singular else 5) and stretch * angular * reach.separation <= 25 and drift <= 6)
+    return bool(
+        waves <= (1.2 if singular else 5)
+        and stretch * angular * reach.separation <= 25
+        and drift <= 6
+    )
 
 
 def cover(
@@ -106,7 +115,9 @@ def cover(
     raise ConvergenceError(f"the series cannot reach lambda = {reach.value:g}: ask for less")
 
 
-def layer_segments(equation: RadialEquation, side: int, reach: Reach, end: float = math.pi / 2) -> list[Segment]:
+def layer_segments(
+    equation: RadialEquation, side: int, reach: Reach, end: float = math.pi / 2
+) -> list[Segment]:
     return cover(equation, side, degenerate_angle(equation.domain.dim), end, reach, singular=True)
 
 
@@ -141,7 +152,10 @@ class Chain:
         problems[:, 0], problems[:, 1] = values, separation(self._dim, orders)
         for column, given in enumerate(self._start(values, orders, self._tables[0]), 2):
             problems[:, column] = given
-        ends, unconverged = np.empty((len(values), len(self._tables), 3)), np.empty(len(values), np.uint8)
+        ends, unconverged = (
+            np.empty((len(values), len(self._tables), 3)),
+            np.empty(len(values), np.uint8),
+        )
         series = np.empty((len(values) * keep_series, len(self._tables), 2, self._tables.shape[2]))
         kernels().frobenius_chain(
             self._tables, problems, tolerance, ends, series if keep_series else None, unconverged
@@ -155,18 +169,28 @@ class Chain:
         return self._run(values, orders, keep_series=False)[0]
 
     def at(
-        self, values: Floats, orders: Ints, places: Ints, t: Floats, log_unit: Floats | float = 0.0,
+        self,
+        values: Floats,
+        orders: Ints,
+        places: Ints,
+        t: Floats,
+        log_unit: Floats | float = 0.0,
         component: int = 0,
     ) -> Floats:
-        """u, or v for `component` 1, over exp(log_unit), at positions t in the segments `places`."""
+        """u, or v for `component` 1, over exp(log_unit), at t in the segments `places`."""
         ends, series, exponents = self._run(values, orders, keep_series=True)
-        logs = np.column_stack([np.zeros(len(values)), ends[:, :-1, 2]]) - np.reshape(log_unit, (-1, 1))
+        logs = np.column_stack([np.zeros(len(values)), ends[:, :-1, 2]]) - np.reshape(
+            log_unit, (-1, 1)
+        )
         result = np.empty((len(t), len(values)))
         for place in np.flatnonzero(np.bincount(places)):
             chosen = np.flatnonzero(places == place)
             coefficients, power = series[:, place, component], exponents if place == 0 else 0.0
             if place == 0 and component == 0 and (exponents < 0).any():
-                coefficients, power = coefficients[:, 1:], exponents + 1  # the Dirichlet u has no t^-zeta
+                coefficients, power = (
+                    coefficients[:, 1:],
+                    exponents + 1,
+                )  # the Dirichlet u has no t^-zeta
             used = 1 + np.flatnonzero(coefficients.any(axis=0)).max(initial=0)
             powers = np.polynomial.polynomial.polyvander(t[chosen], used - 1)
             sums = powers @ (coefficients[:, :used].T * np.exp(logs[:, place]))
@@ -191,7 +215,9 @@ class TruncatedSeries(Chain):
 
         def sample(t: Floats) -> tuple[Terms, Floats]:
             angles = np.arcsin(share + (1 - share) * t)
-            return equation.layer_terms(side, angles), np.full(len(t), -side * equation.eps * (1 - share))
+            return equation.layer_terms(side, angles), np.full(
+                len(t), -side * equation.eps * (1 - share)
+            )
 
         table = _taylor(sample, 0.95, 1024, max(2, terms + dirichlet))
         if table is None:
@@ -212,7 +238,9 @@ class TruncatedSeries(Chain):
     def ends(self, values: Floats, orders: Ints) -> Floats:
         # The one segment may hold several zeros, so it is sampled along the way.
         series = self._run(values, orders, True)[1][:, 0]
-        return np.asarray(series @ np.linspace(0, 1, 17)[1:] ** np.arange(series.shape[2])[:, None]).mT
+        return np.asarray(
+            series @ np.linspace(0, 1, 17)[1:] ** np.arange(series.shape[2])[:, None]
+        ).mT
 
     def coefficients(self, values: Floats, orders: Ints) -> Floats:
         """Of u, in powers of t."""

@@ -28,7 +28,9 @@ def _interior_element(equation: RadialEquation, degree: int) -> _Element:
     rule = interior_rule(equation, degree + len(equation.domain.warp) * equation.domain.dim + 12)
     low, high = equation.interior
     integrals = legendre.legint(np.eye(degree), lbnd=-1, scl=0.5)
-    values, ends = (legendre.legvander(x, degree) @ integrals for x in (2 * rule.nodes - 1, np.array([-1, 1])))
+    values, ends = (
+        legendre.legvander(x, degree) @ integrals for x in (2 * rule.nodes - 1, np.array([-1, 1]))
+    )
     slopes = legendre.legvander(2 * rule.nodes - 1, degree - 1) / (high - low)
     return _with_constant(_Element(rule, values, slopes, ends))
 
@@ -46,17 +48,25 @@ def _layer_element(layer: LayerWeight, degree: int, dirichlet: bool) -> _Element
 
 
 def galerkin_values(
-    equation: RadialEquation, layers: dict[int, LayerWeight], dirichlet: bool, top: float, orders: Ints
+    equation: RadialEquation,
+    layers: dict[int, LayerWeight],
+    dirichlet: bool,
+    top: float,
+    orders: Ints,
 ) -> tuple[Floats, Ints]:
     from scipy.linalg import block_diag, null_space
 
     domain, (low, high) = equation.domain, equation.interior
     k = float(wavenumber(domain.dim, top))
     # A singular point of the metric close to an element slows convergence there.
-    nearness = (high - low) / domain.warp(low) if not domain.has_centre else equation.eps / (high - low)
+    nearness = (
+        (high - low) / domain.warp(low) if not domain.has_centre else equation.eps / (high - low)
+    )
     extra = 20 + len(domain.warp) + int(min(100, 8 * np.sqrt(nearness)))
     elements = [_interior_element(equation, int(0.65 * k * (high - low)) + extra)]
-    elements += [_layer_element(layers[s], int(2 * k * equation.eps) + extra, dirichlet) for s in layers]
+    elements += [
+        _layer_element(layers[s], int(2 * k * equation.eps) + extra, dirichlet) for s in layers
+    ]
     values, slopes, ends = (block_diag(*[e[field] for e in elements]) for field in (1, 2, 3))
     measure = np.concatenate([e.rule.measure for e in elements])
     second, _, angular = np.concatenate([e.rule.terms for e in elements], axis=1)

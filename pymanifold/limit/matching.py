@@ -5,24 +5,33 @@ to (j + 1) pi exactly at the j-th eigenvalue of an order, and pass that level on
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from .._types import ConvergenceError, Floats, Ints
 from .equation import INNER, OUTER, RadialEquation
-from .frobenius import Chain, Reach, TruncatedSeries, centre_start, cover, layer_segments, layer_start
+from .frobenius import (
+    Chain,
+    Reach,
+    TruncatedSeries,
+    centre_start,
+    cover,
+    layer_segments,
+    layer_start,
+)
 from .modes import separation, wavenumber
 
 Ends = Callable[[Floats, Ints], Floats]  # as Chain.ends
 
 
-def matched_chains(
-    equation: RadialEquation, dirichlet: bool, reach: Reach
-) -> tuple[Chain, Chain]:
+def matched_chains(equation: RadialEquation, dirichlet: bool, reach: Reach) -> tuple[Chain, Chain]:
     """From below and from above, meeting at the edge of the outer layer."""
     dim, centre = equation.domain.dim, equation.domain.has_centre
     interior = cover(equation, 0, *equation.interior, reach, singular=centre)
-    above = Chain(dim, layer_segments(equation, OUTER, reach), layer_start(equation, OUTER, dirichlet))
+    above = Chain(
+        dim, layer_segments(equation, OUTER, reach), layer_start(equation, OUTER, dirichlet)
+    )
     if centre:
         return Chain(dim, interior, centre_start), above
     start = layer_start(equation, INNER, dirichlet)
@@ -41,10 +50,12 @@ def roots_below(
 ) -> tuple[Floats, Ints]:
     from scipy.optimize.elementwise import find_root
 
-    def turns(k: Floats, order: Floats, level: Floats | float = 0.0) -> Floats:
+    def turns(k: Floats, order: Floats, level: Floats | float = 0.0) -> Any:
         values = k**2 / (2 * (dim + 2))
         unit = k + 0.05 * largest
-        return (_phase(below(values, order), unit) + _phase(above(values, order), -unit)) / np.pi - level
+        return (
+            _phase(below(values, order), unit) + _phase(above(values, order), -unit)
+        ) / np.pi - level
 
     largest = float(wavenumber(dim, top))
     counts = turns(np.full(len(orders), largest), orders).astype(int)
@@ -55,7 +66,9 @@ def roots_below(
     values = np.zeros(len(order))
     if sought.any():
         bracket = np.zeros(sought.sum()), np.full(sought.sum(), largest)
-        found = find_root(turns, bracket, args=(order[sought], level[sought]), tolerances={"xrtol": 1e-14})
+        found = find_root(
+            turns, bracket, args=(order[sought], level[sought]), tolerances={"xrtol": 1e-14}
+        )
         if not found.success.all() or abs(found.f_x).max() > 0.25:
             raise ConvergenceError("the matching condition has lost a root: use more terms")
         values[sought] = found.x**2 / (2 * (dim + 2))
@@ -81,7 +94,9 @@ def radial_functions(
     below, above = matched_chains(equation, dirichlet, reach)
     lower, upper = below.ends(values, orders)[:, -1], above.ends(values, orders)[:, -1]
     weights = np.column_stack([np.ones(len(values)), 1 / (1 + wavenumber(dim, values) ** 2)])
-    ratio = (lower[:, :2] * upper[:, :2] * weights).sum(axis=1) / (upper[:, :2] ** 2 * weights).sum(axis=1)
+    ratio = (lower[:, :2] * upper[:, :2] * weights).sum(axis=1) / (upper[:, :2] ** 2 * weights).sum(
+        axis=1
+    )
 
     result = np.zeros((len(radii), len(values)))
     shares = np.maximum(domain.depth_at(radii), 0) / equation.eps
@@ -89,13 +104,17 @@ def radial_functions(
     if inside.any():
         result[inside] = below.at(values, orders, *below.locate(0, radii[inside]), lower[:, 2])
     for side in equation.sides:
-        chain, unit, factor = (above, upper[:, 2], ratio) if side == OUTER else (below, lower[:, 2], 1.0)
+        chain, unit, factor = (
+            (above, upper[:, 2], ratio) if side == OUTER else (below, lower[:, 2], 1.0)
+        )
         layer = ~inside & ((radii > np.mean(equation.interior)) == (side == OUTER))
         elliptic = shares > equation.degenerate_share
         pieces = [(chain, layer & elliptic)]
         if not dirichlet:
             outward = layer_segments(equation, side, reach, end=0.0)
-            pieces.append((Chain(dim, outward, layer_start(equation, side, False)), layer & ~elliptic))
+            pieces.append(
+                (Chain(dim, outward, layer_start(equation, side, False)), layer & ~elliptic)
+            )
         for piece, chosen in pieces:
             if chosen.any():
                 places = piece.locate(side, np.arcsin(shares[chosen]))

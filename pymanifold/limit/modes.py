@@ -52,7 +52,7 @@ def orders_below(domain: RadialDomain, top: float) -> Ints:
     widest = domain.warp(np.linspace(domain.inner, domain.outer, 257)).max()
     most = float(wavenumber(domain.dim, top) * widest) * 1.01
     orders = np.arange(2 if domain.dim == 1 else int(most) + 2)
-    return orders[separation(domain.dim, orders) <= most**2]
+    return np.flatnonzero(separation(domain.dim, orders) <= most**2)
 
 
 def weyl_estimate(domain: RadialDomain, count: int) -> float:
@@ -88,10 +88,12 @@ def harmonic(directions: Floats, order: int, member: int) -> Floats:
     """
     dim = directions.shape[1]
     if dim == 1:
-        return directions[:, 0] ** order / math.sqrt(2)
+        return np.asarray(directions[:, 0] ** order / math.sqrt(2))
     if dim == 2:
         wave = (directions[:, 0] + 1j * directions[:, 1]) ** order
-        return np.asarray((wave.imag if member else wave.real) / math.sqrt(math.pi * (1 if order else 2)))
+        return np.asarray(
+            (wave.imag if member else wave.real) / math.sqrt(math.pi * (1 if order else 2))
+        )
     from scipy.special import eval_gegenbauer, roots_gegenbauer
 
     lower = 0

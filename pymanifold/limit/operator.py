@@ -92,7 +92,8 @@ class LimitOperator:
         outside = self.domain.depth_at(radii) < -1e-6 * self.domain.outer
         if outside.any():
             raise ValueError(
-                f"{outside.sum():,} points lie outside {self.domain!r}, the first being row {outside.argmax()}"
+                f"{outside.sum():,} points lie outside {self.domain!r}, "
+                f"the first being row {outside.argmax()}"
             )
         return radii, directions
 
@@ -118,7 +119,7 @@ class LimitOperator:
         return radii > high if side == OUTER else radii < low
 
     def sturm_liouville(self, X: Any) -> tuple[Floats, Floats, Floats]:
-        """p, q and w at the points X, for which -(p u_r)_r + q (sphere Laplacian) u = lambda w u."""
+        """p, q and w at X, for which -(p u_r)_r + q (sphere Laplacian) u = lambda w u."""
         radii, dim = self._polar(X)[0], self.domain.dim
         shares, warp = self._shares(radii), abs(self.domain.warp(radii))
         w = warp ** (dim - 1)
@@ -129,7 +130,9 @@ class LimitOperator:
         if dim == 1:
             return p, np.zeros_like(p), w
         with np.errstate(divide="ignore"):  # on a surface q is infinite at the centre
-            spread = np.where(shares < 1, w / np.where(shares < 1, warp, 1) ** 2, warp ** (dim - 3.0))
+            spread = np.where(
+                shares < 1, w / np.where(shares < 1, warp, 1) ** 2, warp ** (dim - 3.0)
+            )
         return p, layer_coefficients(dim, np.arcsin(shares)).tangential * spread, w
 
     def weight_integral(self, radii: Any) -> Floats:
@@ -142,7 +145,10 @@ class LimitOperator:
         total = np.atleast_1d(area(np.clip(radii, low, high)))
         for side, layer in self._layers.items():
             chosen = np.atleast_1d(self._in_layer(radii, side))
-            whole, within = layer.mass_within(np.ones(1)), layer.mass_within(self._shares(np.atleast_1d(radii)[chosen]))
+            whole, within = (
+                layer.mass_within(np.ones(1)),
+                layer.mass_within(self._shares(np.atleast_1d(radii)[chosen])),
+            )
             total[chosen] += side * (whole - within)
             total += whole * (side == INNER)
         return np.asarray(total.reshape(radii.shape))
@@ -160,8 +166,13 @@ class LimitOperator:
         return as_count(order, "order", 0, 1 if self.domain.dim == 1 else 1000)
 
     def frobenius(
-        self, values: Any, depths: Any, order: int = 0, boundary: str = "regular",
-        terms: int | None = None, side: str = "outer",
+        self,
+        values: Any,
+        depths: Any,
+        order: int = 0,
+        boundary: str = "regular",
+        terms: int | None = None,
+        side: str = "outer",
     ) -> tuple[Floats, Floats]:
         """The local solution in the boundary layer, and its derivative with respect to depth.
 
@@ -187,7 +198,10 @@ class LimitOperator:
         angles = np.arcsin(np.minimum(depths.ravel() / self.eps, 1))
         if terms is None:
             reach = Reach(abs(flat).max(initial=0), separation(dim, order))
-            start, deep = layer_start(self._equation, edge, dirichlet), angles >= degenerate_angle(dim)
+            start, deep = (
+                layer_start(self._equation, edge, dirichlet),
+                angles >= degenerate_angle(dim),
+            )
             pieces = [
                 (Chain(dim, layer_segments(self._equation, edge, reach, end), start), chosen)
                 for end, chosen in ((np.pi / 2, deep), (0.0, ~deep))
@@ -206,20 +220,34 @@ class LimitOperator:
         return u, slope
 
     def _truncated(self, side: int, dirichlet: bool, terms: int) -> TruncatedSeries:
-        return TruncatedSeries(self._equation, side, dirichlet, as_count(terms, "terms", 2, MOST_FIXED_TERMS))
+        return TruncatedSeries(
+            self._equation, side, dirichlet, as_count(terms, "terms", 2, MOST_FIXED_TERMS)
+        )
 
     def frobenius_coefficients(
-        self, value: float, terms: int, order: int = 0, boundary: str = "regular", side: str = "outer"
+        self,
+        value: float,
+        terms: int,
+        order: int = 0,
+        boundary: str = "regular",
+        side: str = "outer",
     ) -> Floats:
         """The paper's c_j times eps^j: the series in (depth - x_0) / eps, with c_0 = 1."""
         dirichlet = self._is_dirichlet(boundary)
         series = self._truncated(self._side(side), dirichlet, terms)
         arguments = as_floats(value, "value").reshape(1), np.array([self._order(order)])
         found = series.coefficients(*arguments)[0, int(dirichlet) :]
-        return np.asarray(found / found[0] / (1 - self._equation.degenerate_share) ** np.arange(terms))
+        return np.asarray(
+            found / found[0] / (1 - self._equation.degenerate_share) ** np.arange(terms)
+        )
 
     def quasi_derivative(
-        self, values: Any, depths: Any, order: int = 0, boundary: str = "regular", side: str = "outer"
+        self,
+        values: Any,
+        depths: Any,
+        order: int = 0,
+        boundary: str = "regular",
+        side: str = "outer",
     ) -> Floats:
         """p times the derivative of `frobenius`. Towards the degenerate depth it vanishes for the
         regular solution, and tends to a constant for the Dirichlet one."""
@@ -231,7 +259,9 @@ class LimitOperator:
     def _rules(self, k: float, dirichlet: bool) -> list[Rule]:
         """Quadrature for products of functions with wavenumbers up to k."""
         low, high = self._equation.interior
-        layers = [layer.rule(32 + int(3 * k * self.eps), dirichlet) for layer in self._layers.values()]
+        layers = [
+            layer.rule(32 + int(3 * k * self.eps), dirichlet) for layer in self._layers.values()
+        ]
         return [interior_rule(self._equation, 48 + int(k * (high - low))), *layers]
 
     def energy(
@@ -250,7 +280,11 @@ class LimitOperator:
 
     @serial_blas()
     def spectrum(
-        self, count: int, boundary: str = "regular", method: str = "frobenius", terms: int | None = None
+        self,
+        count: int,
+        boundary: str = "regular",
+        method: str = "frobenius",
+        terms: int | None = None,
     ) -> "OperatorSpectrum":
         """The lowest eigenvalues, to 1e-10 or better, with none missed.
 
@@ -258,8 +292,8 @@ class LimitOperator:
             count: How many, with multiplicity, up to 2000.
             boundary: "regular" for C^2 eigenfunctions, or "dirichlet" to model the clipped matrix.
             method: "frobenius" solves the matching condition. "galerkin" uses the min-max principle.
-            terms: For "frobenius", cut the series at the outer boundary as the paper does. Its 12
-                terms give two to five digits.
+            terms: For "frobenius", cut the series at the outer boundary as the paper does. Its
+                12 terms give two to five digits.
         """
         count, dirichlet = as_value_count(count), self._is_dirichlet(boundary)
         if terms is not None:
@@ -281,7 +315,9 @@ class LimitOperator:
         members = np.arange(len(values)) - np.flatnonzero(fresh)[space]
         rules = self._rules(wavenumber(self.domain.dim, values.max()), dirichlet)
         measure = np.concatenate([rule.measure for rule in rules])
-        distinct, place = np.unique(np.concatenate([*(r.radii for r in rules), radii]), return_inverse=True)
+        distinct, place = np.unique(
+            np.concatenate([*(r.radii for r in rules), radii]), return_inverse=True
+        )
         radial = radial_functions(self._equation, dirichlet, values[fresh], orders[fresh], distinct)
         radial = (radial / np.sqrt(measure @ radial[place[: len(measure)]] ** 2)).T.copy()
         result = np.empty((len(values), len(radii)))

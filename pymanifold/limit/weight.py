@@ -46,7 +46,9 @@ class LayerWeight:
         y = Chebyshev.identity((boundary, 1))
         self._normal_over_y = chebyshev_fit(lambda y: self._terms(y).second, boundary, 1) // y
         growth = chebyshev_fit(
-            lambda y: self._terms(y).first * self.stretch * (1 - y) / self._normal_over_y(y), boundary, 1
+            lambda y: self._terms(y).first * self.stretch * (1 - y) / self._normal_over_y(y),
+            boundary,
+            1,
         )
         self._log_smooth = (growth // y).integ(lbnd=1)
         dim = equation.domain.dim
@@ -74,7 +76,9 @@ class LayerWeight:
         """For smooth functions or, if `dirichlet`, for products of two that go as y^(1 - zeta)."""
         power = -self.zeta if dirichlet else self.zeta - 1
         y, weights = jacobi_rule(nodes, power)
-        measure = weights * y ** (self.zeta - 1 - power) * self._smooth(y) * abs(self.stretch) * (1 - y)
+        measure = (
+            weights * y ** (self.zeta - 1 - power) * self._smooth(y) * abs(self.stretch) * (1 - y)
+        )
         radii = self._equation.radius(self._side, 1 - self._width * (1 - y) ** 2)
         return Rule(y, radii, measure, self._terms(y)._replace(second=y * self._normal_over_y(y)))
 
@@ -83,7 +87,9 @@ class LayerWeight:
         ends = np.maximum(self.y_of(shares), 0)
         nodes, weights = jacobi_rule(32, self.zeta - 1)
         y = ends[:, None] * nodes
-        return np.asarray(ends**self.zeta * ((self._smooth(y) * (1 - y)) @ weights) * abs(self.stretch))
+        return np.asarray(
+            ends**self.zeta * ((self._smooth(y) * (1 - y)) @ weights) * abs(self.stretch)
+        )
 
 
 def interior_rule(equation: RadialEquation, nodes: int) -> Rule:

@@ -24,7 +24,7 @@ class SparseSolver:
         if matrix.nnz > 8e8:
             raise ValueError(f"{what} is limited to 800,000,000 entries: {cure}")
         self._factor = interruptible(
-            lambda: kernels().Factor(*self._pattern, symmetric), long=matrix.nnz > 2e6
+            lambda: kernels().Factor(*self._pattern, symmetric), long=matrix.nnz > 3e5
         )
         require_memory(self._factor.bytes(), what, cure)
         self.negative_pivots = 0
@@ -40,16 +40,31 @@ class SparseSolver:
         return solution
 
 
-def pivoted_solver(matrix: Sparse, shift: Floats, dense: bool) -> Solve:
+def pivoted_solver(matrix: Sparse, shift: Floats, dense: bool, symmetric: bool) -> Solve:
     """LAPACK or SuperLU with partial pivoting: slower, and stable for any matrix."""
-    from scipy.linalg.lapack import dgetrf, dgetrs
+    from scipy.linalg.lapack import dgetrf, dgetrs, dpotrf, dpotrs
     from scipy.sparse import diags_array
     from scipy.sparse.linalg import splu
 
     n = len(shift)
     shifted = (matrix + diags_array(shift + 1e-15)).tocsc()
-    if not dense:
+    if dense and symmetric:
+        root, failed = interruptible(
+            lambda: dpotrf(shifted.toarray(), overwrite_a=True), long=n > 2000
+        )
+        if not failed:
+            return lambda right, _: dpotrs(root, right.T)[0].T
+    if dense:
+        lu, pivots, _ = interruptible(
+            lambda: dgetrf(shifted.toarray(), overwrite_a=True), long=n > 2000
+        )
+    else:
         factors = interruptible(lambda: splu(shifted), long=n > 2000)
-        return lambda right, transpose: factors.solve(right.T, "T" if transpose else "N").T
-    lu, pivots, _ = interruptible(lambda: dgetrf(shifted.toarray(), overwrite_a=True), long=n > 2000)
-    return lambda right, transpose: dgetrs(lu, pivots, right.T, trans=int(transpose))[0].T
+
+    def solve(right: Floats, transpose: bool) -> Floats:
+        if dense:
+            return np.asarray(dgetrs(lu, pivots, right.T, trans=int(transpose))[0].T)
+        return np.asarray(factors.solve(right.T, "T" if transpose else "N").T)
+
+    # Lanczos needs an exactly symmetric map, and the rounding in L U is not.
+    return (lambda right, _: (solve(right, False) + solve(right, True)) / 2) if symmetric else solve

@@ -19,7 +19,9 @@ def _task_length(rows: int) -> int:
 
 
 def _overlaps(basis: Floats, rows: Floats) -> Floats:
-    parts = map_chunks(lambda p: basis[:, p] @ rows[:, p].T, rows.shape[1], _task_length(len(basis)))
+    parts = map_chunks(
+        lambda p: basis[:, p] @ rows[:, p].T, rows.shape[1], _task_length(len(basis))
+    )
     return np.asarray(np.sum(parts, axis=0))
 
 
@@ -50,7 +52,11 @@ def _orthonormalize(basis: Floats, rows: Floats, out: Floats) -> Floats:
     sizes, directions = np.linalg.eigh(_overlaps(rows, rows))
     if sizes[0] < 1e-4:
         # The Krylov space has closed, and what is left is rounding. Any new direction will do.
-        rows += 1e-2 * np.random.default_rng(len(basis)).standard_normal(rows.shape) / np.sqrt(rows.shape[1])
+        rows += (
+            1e-2
+            * np.random.default_rng(len(basis)).standard_normal(rows.shape)
+            / np.sqrt(rows.shape[1])
+        )
         _remove(basis, rows)
         _orthonormalize(basis, before := rows.copy(), out)
         return np.asarray(_overlaps(out, before) @ first)
@@ -85,7 +91,9 @@ def largest_eigenpairs(
         if not np.isfinite(overlaps := _remove(basis[: skip + size], image)[skip:]).all():
             raise ConvergenceError("the eigenvalue iteration overflowed")
         projected[:size, block] = overlaps
-        link = _orthonormalize(basis[: skip + size], image, basis[skip + size : skip + size + width])
+        link = _orthonormalize(
+            basis[: skip + size], image, basis[skip + size : skip + size + width]
+        )
         values, vectors = np.linalg.eigh(projected[:size, :size], "U")
         values, vectors = values[::-1], vectors[:, ::-1]
         leaks = link @ vectors[block]
@@ -106,5 +114,7 @@ def largest_eigenpairs(
     if resolved == count:
         return values[:count], rows
     del basis
-    more = largest_eigenpairs(apply, np.vstack([known, rows]), count - resolved, tolerance, restarts)
+    more = largest_eigenpairs(
+        apply, np.vstack([known, rows]), count - resolved, tolerance, restarts
+    )
     return np.append(values[:resolved], more[0]), np.vstack([rows, more[1]])

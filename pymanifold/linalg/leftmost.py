@@ -101,7 +101,9 @@ def _pairs(values: Floats) -> tuple[Ints, Ints]:
     return np.flatnonzero(values.imag > 0), np.flatnonzero(values.imag < 0)
 
 
-def _finish(values: Floats, basis: Floats, residuals: Floats, count: int, tolerance: float) -> Eigenpairs:
+def _finish(
+    values: Floats, basis: Floats, residuals: Floats, count: int, tolerance: float
+) -> Eigenpairs:
     """Eigenvectors from the columns of a real basis."""
     upper, lower = (side[_pairs(values)[0] < count] for side in _pairs(values))
     rows = np.empty((count, len(basis)), complex if len(upper) else float)
@@ -152,7 +154,9 @@ class _Iteration:
         self.panels = chunks(width, averaging.panel)
         self.scratch = [_aligned(self.n * self.panels[0].stop) for _ in range(2)]
         # The complex eigenvalues of W lie about zero, closer to it in larger neighbourhoods.
-        self.far = np.append(_far_values(averaging), 1 + (0.08 + 0.7 * averaging.row_length**-0.5) * 1j)
+        self.far = np.append(
+            _far_values(averaging), 1 + (0.08 + 0.7 * averaging.row_length**-0.5) * 1j
+        )
         self.values = np.linspace(0, 0.25, width) + 0j  # a first guess, for the first filter
         self.residuals = np.ones(width)
         self.gap, self.tolerance, self.products = 0.2, 1e-10, 0
@@ -169,7 +173,9 @@ class _Iteration:
         cut = last + self.gap
         unwanted = self.mu(self.far[self.far.real > cut])
         # The resolvent's far values lie about zero, on every side.
-        unwanted = np.append(unwanted, 0.0 if self.shift is None else -0.02 * self.mu(np.array(cut)))
+        unwanted = np.append(
+            unwanted, 0.0 if self.shift is None else -0.02 * self.mu(np.array(cut))
+        )
         wanted = self.values[: self.count]
         if self.shift is not None:
             wanted = wanted[wanted.real > self.shift]
@@ -184,8 +190,14 @@ class _Iteration:
         return chosen, needed
 
     def filter(self, chosen: Filter, needed: Floats) -> None:
-        top = float(abs(self.mu(self.values)).max() if self.shift else self.mu(self.values).real.max())
-        most = min(_MOST_DEGREE, 40 + 2 * self.products, _MOST_SPREAD / max(float(chosen.gain(np.array(top))), 1e-6))
+        top = float(
+            abs(self.mu(self.values)).max() if self.shift else self.mu(self.values).real.max()
+        )
+        most = min(
+            _MOST_DEGREE,
+            40 + 2 * self.products,
+            _MOST_SPREAD / max(float(chosen.gain(np.array(top))), 1e-6),
+        )
         self.products += math.ceil(min(most, needed.max()))
         for panel in self.panels:
             products = math.ceil(min(most, needed[panel].max()))
@@ -231,7 +243,9 @@ class _Iteration:
     def project(self) -> None:
         """Rayleigh-Ritz: turn the columns into the best eigenvectors that they span."""
         whiten, projected = self.whitening()
-        self.values, small, form = _real_eigenbasis(whiten.T @ projected @ whiten, self.tolerance / 10)
+        self.values, small, form = _real_eigenbasis(
+            whiten.T @ projected @ whiten, self.tolerance / 10
+        )
         rotation = whiten @ small
 
         def rotate(part: slice) -> Floats:
@@ -251,7 +265,9 @@ class _Iteration:
         # The low spectrum thickens steadily, so a value far beyond it has come from elsewhere.
         limit = typical + 4 * max(typical - self.values[0].real, abs(typical), self.gap / 4)
         intruders = self.values.real > min(limit, max(0.7, last))
-        intruders |= (self.values.real > last) & (abs(self.values.imag) > self.values.real - last + self.gap)
+        intruders |= (self.values.real > last) & (
+            abs(self.values.imag) > self.values.real - last + self.gap
+        )
         intruders[: self.count] = False
         self.far = np.concatenate([self.far, 1 - 1.05 * (1 - self.values[intruders])])
         # Inside a large multiple eigenvalue the block shows no gap at all, so it closes gradually.

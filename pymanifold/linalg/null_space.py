@@ -108,7 +108,9 @@ class AlignmentCost(Cost):
         return values, vectors.T
 
 
-def _iterate(cost: Cost, factorize: Factorize, count: int, settings: SolverSettings) -> tuple[Floats, Floats]:
+def _iterate(
+    cost: Cost, factorize: Factorize, count: int, settings: SolverSettings
+) -> tuple[Floats, Floats]:
     constant = np.full((1, cost.n), cost.n**-0.5)
     inverse = cost.inverse(factorize)
     report("eigenvectors", 0.75)
@@ -118,8 +120,12 @@ def _iterate(cost: Cost, factorize: Factorize, count: int, settings: SolverSetti
     values = 1 / inverses - cost.shift
     for value, row in zip(values, rows, strict=True):
         rounding = 1e-10 + 1e-13 * min(1e6, inverses[0] * (value + cost.shift))
-        if not np.linalg.norm(cost.apply(row) - value * row) <= rounding + 10 * tolerance * abs(value):
-            raise ConvergenceError("the matrix is too ill-conditioned to embed: raise reg or n_neighbors")
+        if not np.linalg.norm(cost.apply(row) - value * row) <= rounding + 10 * tolerance * abs(
+            value
+        ):
+            raise ConvergenceError(
+                "the matrix is too ill-conditioned to embed: raise reg or n_neighbors"
+            )
     return values, rows
 
 
@@ -130,12 +136,12 @@ def smoothest(cost: Cost, count: int, settings: SolverSettings) -> tuple[Floats,
     direct = n <= 2 * largest_basis(count)
     if direct or settings.dense:
         what = f"a dense eigensolver on {n:,} points"
-        require_memory((48.0 if direct else 16.0) * n * n, what, "use eigen_solver='auto', and few components")
+        require_memory(
+            (48.0 if direct else 16.0) * n * n, what, "use eigen_solver='auto', and few components"
+        )
 
     def pivoted(shift: Floats) -> Solve:
-        solve = pivoted_solver(cost.matrix, shift, settings.dense)
-        # Lanczos needs an exactly symmetric map, and the rounding in L U is not.
-        return (lambda rows, _: (solve(rows, False) + solve(rows, True)) / 2) if cost.symmetric else solve
+        return pivoted_solver(cost.matrix, shift, settings.dense, cost.symmetric)
 
     report("factoring", 0.3)
     if direct:
@@ -146,7 +152,9 @@ def smoothest(cost: Cost, count: int, settings: SolverSettings) -> tuple[Floats,
         values, rows = _iterate(cost, pivoted, count, settings)
     else:
         try:
-            values, rows = _iterate(cost, SparseSolver(cost.matrix, cost.symmetric).shifted, count, settings)
+            values, rows = _iterate(
+                cost, SparseSolver(cost.matrix, cost.symmetric).shifted, count, settings
+            )
         except ConvergenceError:
             # Diagonal pivots can be unstable, and the residuals have just said so.
             values, rows = _iterate(cost, pivoted, count, settings)

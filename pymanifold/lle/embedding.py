@@ -1,6 +1,6 @@
 """From a sound graph to coordinates."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -23,6 +23,7 @@ class Method:
     hessian_tolerance: float
     modified_tolerance: float
     solver: SolverSettings
+    higher_orders: float = 0.0  # what Hessian LLE charges for more than quadratic terms
 
     @property
     def least_neighbors(self) -> int:
@@ -43,7 +44,7 @@ def _cost_matrix(space: Space, graph: Graph, method: Method, ridge: Ridge) -> Sp
     if method.name == "ltsa":
         blocks = partial(ltsa_blocks, method.dim)
     elif method.name == "hessian":
-        blocks = partial(hessian_blocks, method.dim, method.hessian_tolerance)
+        blocks = partial(hessian_blocks, method.dim, method.hessian_tolerance, method.higher_orders)
     else:
         thickness = typical_thickness(space, graph.pattern, method.dim)
         blocks = partial(modified_blocks, method.dim, thickness, ridge, method.modified_tolerance)
@@ -57,27 +58,49 @@ def _piece_cost(matrix: Sparse, graph: Graph, rows: Ints | slice, method: Method
     return ResidualCost(matrix, int((leaned_on * graph.closed[rows]).argmax()))
 
 
+def _has_spike(rows: Floats, graph: Graph) -> bool:
+    """Whether a unit row lives on no more than one neighbourhood."""
+    support = 1 / (np.square(rows * rows)).sum(axis=1).max()
+    return bool(support < min(len(graph.pattern.indices) / len(graph.pieces), rows.shape[1] / 16))
+
+
 def embed(space: Space, graph: Graph, method: Method, ridge: Ridge) -> Embedding:
+    found, spiked = _embed(space, graph, method, ridge)
+    if spiked and method.name == "hessian":
+        # Where a few points share all their patches, the quadratic terms alone cannot hold them.
+        return _embed(space, graph, replace(method, higher_orders=0.1), ridge)[0]
+    return found
+
+
+def _embed(space: Space, graph: Graph, method: Method, ridge: Ridge) -> tuple[Embedding, bool]:
     report("weights", 0.1)
     residual = graph_matrix(space, graph.pattern, ridge)
     matrix = residual if method.name == "standard" else _cost_matrix(space, graph, method, ridge)
     n, count = len(space), method.components
     if graph.pieces.max() == 0:
-        values, found = smoothest(_piece_cost(matrix, graph, slice(None), method), count, method.solver)
-        return Embedding(found.T.copy(), values, residual, graph, ridge)
+        values, found = smoothest(
+            _piece_cost(matrix, graph, slice(None), method), count, method.solver
+        )
+        return Embedding(found.T.copy(), values, residual, graph, ridge), _has_spike(
+            found[: method.dim], graph
+        )
 
     # Each piece is embedded by itself, at the same spread, and they stand in a row.
     order = np.argsort(graph.pieces, kind="stable")
     matrix, ends = matrix[order][:, order], np.bincount(graph.pieces).cumsum()
     coordinates, eigenvalues, edge = np.zeros((n, count)), np.zeros(count), 0.0
+    spiked = False
     for start, end in zip(np.append(0, ends[:-1]), ends, strict=True):
         rows, size = order[start:end], end - start
         cost = _piece_cost(matrix[start:end, start:end], graph, rows, method)
         values, found = smoothest(cost, min(count, size - 1), method.solver)
+        spiked |= _has_spike(found[: method.dim], graph)
         found *= np.sqrt(size / n)
         width = np.ptp(found[0])
         found[0] += edge + 0.15 * width - found[0].min()
         edge += 1.3 * width
         coordinates[rows, : len(found)] = found.T
         eigenvalues[: len(found)] += values * size / n
-    return Embedding(coordinates - coordinates.mean(axis=0), eigenvalues, residual, graph, ridge)
+    return Embedding(
+        coordinates - coordinates.mean(axis=0), eigenvalues, residual, graph, ridge
+    ), spiked

@@ -1,7 +1,7 @@
 """Locally Linear Embedding, with scikit-learn's interface."""
 
 import warnings
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
@@ -17,7 +17,14 @@ from ..linalg.null_space import SolverSettings
 from ..neighbors.estimators import Estimator
 from ..neighbors.pattern import Pattern
 from ..neighbors.search import as_neighbor_count
-from ..neighbors.spaces import DenseSpace, PrecomputedSpace, Rows, Space, coordinate_space, unit_rows
+from ..neighbors.spaces import (
+    DenseSpace,
+    PrecomputedSpace,
+    Rows,
+    Space,
+    coordinate_space,
+    unit_rows,
+)
 from .embedding import Embedding, Method
 from .mapping import carry, distance_to_data, shared_neighbors
 from .preparation import Distinct, check_distances
@@ -65,11 +72,24 @@ class LocallyLinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
     _rebuilt = ("_space", "_embedded")
 
     def __init__(
-        self, *, n_neighbors: int | str = "auto", n_components: int = 2, reg: float = 1e-3,
-        eigen_solver: str = "auto", tol: float = 1e-6, max_iter: int = 100, method: str = "standard",
-        hessian_tol: float = 1e-4, modified_tol: float = 1e-12, neighbors_algorithm: str = "auto",
-        random_state: Any = None, n_jobs: int | None = None, eps: float | None = None,
-        c: float | str | None = None, dim: int | None = None, metric: str = "euclidean",
+        self,
+        *,
+        n_neighbors: int | str = "auto",
+        n_components: int = 2,
+        reg: float = 1e-3,
+        eigen_solver: str = "auto",
+        tol: float = 1e-6,
+        max_iter: int = 100,
+        method: str = "standard",
+        hessian_tol: float = 1e-4,
+        modified_tol: float = 1e-12,
+        neighbors_algorithm: str = "auto",
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        eps: float | None = None,
+        c: float | str | None = None,
+        dim: int | None = None,
+        metric: str = "euclidean",
         verbose: bool = False,
     ) -> None:
         self.n_neighbors = n_neighbors
@@ -91,7 +111,11 @@ class LocallyLinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         self.verbose = verbose
 
     def _method(self, n: int, features: int) -> Method:
-        as_choice(self.neighbors_algorithm, "neighbors_algorithm", ("auto", "brute", "kd_tree", "ball_tree"))
+        as_choice(
+            self.neighbors_algorithm,
+            "neighbors_algorithm",
+            ("auto", "brute", "kd_tree", "ball_tree"),
+        )
         components = as_count(self.n_components, "n_components", 1, n - 1, f"n_samples = {n}")
         name, dim = ("n_components", components) if self.dim is None else ("dim", self.dim)
         dense = as_choice(self.eigen_solver, "eigen_solver", ("auto", "arpack", "dense")) == "dense"
@@ -103,7 +127,11 @@ class LocallyLinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
             as_count(dim, name, 1, features, f"n_features = {features}"),
             as_positive(self.hessian_tol, "hessian_tol", or_zero=True),
             as_positive(self.modified_tol, "modified_tol", or_zero=True),
-            SolverSettings(dense, as_positive(self.tol, "tol", or_zero=True), as_count(self.max_iter, "max_iter")),
+            SolverSettings(
+                dense,
+                as_positive(self.tol, "tol", or_zero=True),
+                as_count(self.max_iter, "max_iter"),
+            ),
         )
 
     def _counts(self, n: int, method: Method) -> list[int]:
@@ -139,17 +167,26 @@ class LocallyLinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         space, n = distinct.space, len(distinct.kept)
         as_count(method.components, "n_components", 1, n - 1, f"X has {n} distinct rows")
         eps = None if self.eps is None else as_positive(self.eps, "eps")
-        counts = [min(k, n - 1) for k in self._counts(n if self.n_neighbors == "auto" else len(distinct.labels), method)]
+        counts = [
+            min(k, n - 1)
+            for k in self._counts(n if self.n_neighbors == "auto" else len(distinct.labels), method)
+        ]
         radius = eps or float(np.median(distinct.distances[:, counts[0] - 1]))
         if neighbors is None and (eps is None or self.n_neighbors != "auto"):
-            why = f"method={method.name!r} with {method.dim} tangent dimensions, on {n} distinct rows"
+            why = (
+                f"method={method.name!r} with {method.dim} tangent dimensions, on {n} distinct rows"
+            )
             as_count(counts[-1], "n_neighbors", method.least_neighbors, None, why)
             ridge = self._ridge(space, method, radius, counts[0])
-            return embed_nearest(space, distinct.distances, distinct.neighbors, counts, method, ridge)
+            return embed_nearest(
+                space, distinct.distances, distinct.neighbors, counts, method, ridge
+            )
         pattern = space.within(radius)[0] if neighbors is None else distinct.pattern_of(neighbors)
         k = int(np.median(pattern.counts))
         source = f"eps = {radius:g}" if neighbors is None else "neighbors"
-        return k, embed_pattern(space, pattern, method, self._ridge(space, method, radius, k), source)
+        return k, embed_pattern(
+            space, pattern, method, self._ridge(space, method, radius, k), source
+        )
 
     def fit(self, X: Any, y: Any = None, neighbors: Any = None) -> Self:
         """Embed X.
@@ -164,18 +201,29 @@ class LocallyLinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
             rows = self._rows(X, fitting=True)
             method, precomputed = self._method(*rows.shape), self.metric == "precomputed"
             report("neighbours", 0.0)
-            space = PrecomputedSpace(rows) if precomputed else coordinate_space(rows, storage_precision(X))
+            space = (
+                PrecomputedSpace(rows)
+                if precomputed
+                else coordinate_space(rows, storage_precision(X))
+            )
             distinct = Distinct.of(space, self._counts(len(space), method)[0])
             self.n_neighbors_, found = self._embed(distinct, method, neighbors)
         balls = neighbors is None and self.n_neighbors == "auto"
         self._radius, self._metric, self._dim = self.eps if balls else None, self.metric, method.dim
         self._kept, self._copies, self._space = distinct.kept, distinct.labels, distinct.space
-        self._points, self._coordinates, self._residual = self._space.rows, found.coordinates, found.matrix
+        self._points, self._coordinates, self._residual = (
+            self._space.rows,
+            found.coordinates,
+            found.matrix,
+        )
         self._ridge_terms = tuple(found.ridge)
         self._embedded = DenseSpace(self._coordinates)
         self.embedding_ = found.coordinates[distinct.labels]
         self.labels_ = found.graph.pieces[distinct.labels]
-        self.eigenvalues_, self.reconstruction_error_ = found.eigenvalues, float(found.eigenvalues.sum())
+        self.eigenvalues_, self.reconstruction_error_ = (
+            found.eigenvalues,
+            float(found.eigenvalues.sum()),
+        )
         self._n_features_out = method.components
         _warn_of_repairs(np.bincount(self.labels_), found.graph.grown)
         return self
@@ -205,7 +253,10 @@ class LocallyLinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         check_is_fitted(self)
         rows = self._points[self._copies]
         return NearestNeighbors(
-            n_neighbors=self.n_neighbors_, algorithm=self.neighbors_algorithm, metric=self._metric, n_jobs=self.n_jobs
+            n_neighbors=self.n_neighbors_,
+            algorithm=self.neighbors_algorithm,
+            metric=self._metric,
+            n_jobs=self.n_jobs,
         ).fit(rows[:, self._copies] if self._metric == "precomputed" else rows)
 
     def _place(self, rows: Rows) -> Floats:
@@ -214,10 +265,13 @@ class LocallyLinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         return carry(self._space, rows, self._coordinates, pieces, ridge, k, self._radius)
 
     def transform(self, X: Any) -> Floats:
-        """Place new points. Training rows get exactly their `embedding_`, and a Dask array a lazy result."""
+        """Place new points. Training rows get exactly their `embedding_`.
+
+        A Dask array gives a lazy result.
+        """
         check_is_fitted(self)
         if (lazy := self._on_blocks("transform", X, (self._n_features_out,))) is not None:
-            return lazy
+            return cast(Floats, lazy)
         with limit_threads(self.n_jobs):
             return self._place(self._rows(X, fitting=False))
 
@@ -225,17 +279,23 @@ class LocallyLinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         """Points of the data space for these coordinates. With "cosine" they are directions."""
         check_is_fitted(self)
         if self._metric == "precomputed":
-            raise ValueError("inverse_transform needs coordinates, which metric='precomputed' does not give")
+            raise ValueError(
+                "inverse_transform needs coordinates, which metric='precomputed' does not give"
+            )
         placed, pieces = as_points(X, columns=self._n_features_out), self.labels_[self._kept]
         with limit_threads(self.n_jobs):
-            return carry(self._embedded, placed, self._points, pieces, Ridge(0.0, 1e-3), self.n_neighbors_)
+            return carry(
+                self._embedded, placed, self._points, pieces, Ridge(0.0, 1e-3), self.n_neighbors_
+            )
 
     def score(self, X: Any, y: Any = None) -> float:
         """The share of each point's 10 nearest training rows that stay nearest in the embedding."""
         check_is_fitted(self)
         with limit_threads(self.n_jobs):
             rows = self._rows(X, fitting=False)
-            return shared_neighbors(self._space, rows, self._embedded, self._place(rows), JUDGED_NEIGHBORS)
+            return shared_neighbors(
+                self._space, rows, self._embedded, self._place(rows), JUDGED_NEIGHBORS
+            )
 
     def distance_to_data(self, X: Any) -> Floats:
         """How far each point is from the sheet that the training rows span, in the units of X.
@@ -244,7 +304,9 @@ class LocallyLinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         """
         check_is_fitted(self)
         with limit_threads(self.n_jobs):
-            return distance_to_data(self._space, self._rows(X, fitting=False), self.n_neighbors_, self._dim)
+            return distance_to_data(
+                self._space, self._rows(X, fitting=False), self.n_neighbors_, self._dim
+            )
 
     def plot(self, color: Any = None, ax: Any = None) -> Any:
         """Draw the first two coordinates, by default coloured by piece, and return the axes."""
@@ -263,9 +325,10 @@ def _warn_of_repairs(sizes: Any, grown: int) -> None:
     if len(sizes) > 1:
         listed = ", ".join(map(str, sizes[:20])) + ", ..." * (len(sizes) > 20)
         warnings.warn(
-            f"The data falls into {len(sizes)} separate pieces, of sizes {listed}. Each is embedded "
-            "by itself, so their relative positions mean nothing. labels_ tells them apart."
-            + f" Also, {grown} neighbourhoods were grown to open closed groups." * (grown > 0),
+            f"The data falls into {len(sizes)} separate pieces, of sizes {listed}. Each is "
+            "embedded by itself, so their relative positions mean nothing. See labels_."
+            + f" Also, {grown} neighbourhoods were grown to open closed groups."
+            * (grown > 0),
             stacklevel=3,
         )
     elif grown:
@@ -277,11 +340,25 @@ def _warn_of_repairs(sizes: Any, grown: int) -> None:
 
 
 def locally_linear_embedding(
-    X: Any, *, n_neighbors: int | str = "auto", n_components: int = 2, reg: float = 1e-3,
-    eigen_solver: str = "auto", tol: float = 1e-6, max_iter: int = 100, method: str = "standard",
-    hessian_tol: float = 1e-4, modified_tol: float = 1e-12, random_state: Any = None,
-    n_jobs: int | None = None, eps: float | None = None, c: float | str | None = None,
-    dim: int | None = None, metric: str = "euclidean", verbose: bool = False, neighbors: Any = None,
+    X: Any,
+    *,
+    n_neighbors: int | str = "auto",
+    n_components: int = 2,
+    reg: float = 1e-3,
+    eigen_solver: str = "auto",
+    tol: float = 1e-6,
+    max_iter: int = 100,
+    method: str = "standard",
+    hessian_tol: float = 1e-4,
+    modified_tol: float = 1e-12,
+    random_state: Any = None,
+    n_jobs: int | None = None,
+    eps: float | None = None,
+    c: float | str | None = None,
+    dim: int | None = None,
+    metric: str = "euclidean",
+    verbose: bool = False,
+    neighbors: Any = None,
 ) -> tuple[Floats, float]:
     """The embedding and its reconstruction error, with the arguments of `LocallyLinearEmbedding`.
 

@@ -1,7 +1,7 @@
 """A neighbour graph that can be embedded.
 
 A closed group, whose points lean only on each other, gives I - W a null vector. Unless it is the
-bulk of its piece of the data, it collapses the embedding, so its neighbourhoods grow until it opens.
+bulk of its piece of the data, it collapses the embedding, so its neighbourhoods grow to open it.
 """
 
 from typing import NamedTuple

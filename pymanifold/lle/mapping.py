@@ -21,7 +21,13 @@ def _blend(space: Space, queries: Rows, pattern: Pattern, ridge: Ridge, values: 
 
 
 def carry(
-    space: Space, queries: Rows, values: Rows, pieces: Ints, ridge: Ridge, k: int, eps: float | None = None
+    space: Space,
+    queries: Rows,
+    values: Rows,
+    pieces: Ints,
+    ridge: Ridge,
+    k: int,
+    eps: float | None = None,
 ) -> Floats:
     """Rebuild each query from its neighbours, and give it the same blend of their `values`.
 
@@ -39,7 +45,9 @@ def carry(
         for rows, pattern in groups:
             if several:
                 # The pieces' places in the embedding are arbitrary, and must not be averaged.
-                pattern = pattern.where(pieces[pattern.indices] == pieces[found[rows, 0]][pattern.rows])
+                pattern = pattern.where(
+                    pieces[pattern.indices] == pieces[found[rows, 0]][pattern.rows]
+                )
             out[rows] = _blend(space, asked[rows], pattern, ridge, values)
         same = np.flatnonzero(distances[:, 0] == 0)
         exact = values[found[same, 0]]

@@ -102,7 +102,11 @@ class _MatrixFree(Averaging):
         self._level, self._slope = 1 / total, -tilt / total[:, None]
         if keep is not None:
             kept = keep[windows.order]
-            windows, self._level, self._slope = windows.subset(kept), self._level[kept], self._slope[kept]
+            windows, self._level, self._slope = (
+                windows.subset(kept),
+                self._level[kept],
+                self._slope[kept],
+            )
         self._given, self._windows = given, windows
         self.order, self.size, self.row_length = windows.order, len(windows.order), count.mean()
         # Where a ball is nearly flat, level and slope cancel, and sums lose digits with them.
@@ -116,7 +120,9 @@ class _MatrixFree(Averaging):
         out, no_level, no_slope = np.empty_like(x), np.zeros(self.size), np.zeros_like(self._slope)
         self._windows.step(no_level + 1, no_slope, self._level[:, None] * x, out, 1.0, 0.0, 0.0)
         for axis, unit in enumerate(np.eye(self._slope.shape[1])):
-            self._windows.step(no_level, no_slope + unit, self._slope[:, axis, None] * x, out, -1.0, 0.0, 1.0)
+            self._windows.step(
+                no_level, no_slope + unit, self._slope[:, axis, None] * x, out, -1.0, 0.0, 1.0
+            )
         return out
 
     def matrix(self) -> Sparse:
@@ -132,7 +138,10 @@ def averaging(given: Neighborhoods, keep: Bools | None = None) -> Averaging:
 
 
 def lle_operator(
-    X: Any, eps: float | None = None, n_neighbors: int | None = None, dim: int | None = None,
+    X: Any,
+    eps: float | None = None,
+    n_neighbors: int | None = None,
+    dim: int | None = None,
     c: float | None = None,
 ) -> Any:
     """I - W as a SciPy `LinearOperator`, with `rmatvec`. The arguments are those of `lle_weights`.
@@ -149,7 +158,9 @@ def lle_operator(
             return multiply(vectors.real, transpose) + 1j * multiply(vectors.imag, transpose)
         given = np.asarray(vectors, float).reshape(n, -1)[weights.order]
         columns = given.shape[1]
-        x = np.ascontiguousarray(given if columns == 1 else np.pad(given, ((0, 0), (0, -columns % 8))))
+        x = np.ascontiguousarray(
+            given if columns == 1 else np.pad(given, ((0, 0), (0, -columns % 8)))
+        )
         if transpose:
             out = x - weights.transposed(x)
         else:

@@ -50,7 +50,9 @@ def _sum_blocks(members: Ints, blocks: Floats, n: int) -> Sparse:
 
 
 @serial_blas()
-def alignment(space: Space, pattern: Pattern, fill_blocks: Callable[[Patch, Floats], None]) -> Sparse:
+def alignment(
+    space: Space, pattern: Pattern, fill_blocks: Callable[[Patch, Floats], None]
+) -> Sparse:
     """The sum over all neighbourhoods. `fill_blocks` writes the blocks of a batch."""
     n, largest = len(space), float(pattern.counts.max())
     needed = 40 * largest**2 + 36 * min(n * float(n), 3.0 * len(pattern.indices))
@@ -77,7 +79,9 @@ def _unit_rows(rows: Floats, least: float = 0.0) -> Floats:
 def _affine_functions(patch: Patch, dim: int) -> Floats:
     """Orthonormal rows: the constant, then the tangent coordinates."""
     count, k = patch.members.shape
-    scores = patch_components(patch.points, patch.members, min(dim, k, patch.points.shape[1])).scores
+    scores = patch_components(
+        patch.points, patch.members, min(dim, k, patch.points.shape[1])
+    ).scores
     functions = np.concatenate([np.full((count, 1, k), k**-0.5), _unit_rows(scores)], axis=1)
     # A thin direction is computed loosely, and the blocks must annihilate constants exactly.
     return _orthonormalized(functions, 1, 0.5)
@@ -98,8 +102,8 @@ def ltsa_blocks(dim: int, patch: Patch, out: Floats) -> None:
     np.einsum("pii->pi", out)[:] += 1
 
 
-def hessian_blocks(dim: int, tolerance: float, patch: Patch, out: Floats) -> None:
-    """Penalise the d (d + 1) / 2 quadratic parts alone."""
+def hessian_blocks(dim: int, tolerance: float, rest: float, patch: Patch, out: Floats) -> None:
+    """Penalise the d (d + 1) / 2 quadratic parts, and all higher ones by the share `rest`."""
     affine = _affine_functions(patch, dim)
     i, j = np.triu_indices(affine.shape[1] - 1)
     quadratic = _unit_rows(affine[:, 1 + i] * affine[:, 1 + j])
@@ -108,6 +112,8 @@ def hessian_blocks(dim: int, tolerance: float, patch: Patch, out: Floats) -> Non
         _orthonormalized(functions, affine.shape[1], least)
     hessian = functions[:, affine.shape[1] :]
     np.matmul(hessian.mT, hessian.copy(), out=out)
+    if rest:
+        out += rest * (np.eye(out.shape[1]) - functions.mT @ functions)
 
 
 @serial_blas()
@@ -138,7 +144,12 @@ def modified_blocks(
     variances, scores, _ = patch_components(patch.points, neighbors, rank, centres=patch.centres)
     leading = variances.cumsum(axis=1)
     # A direction is kept while what lies beyond the ones before it is not thin.
-    wide = np.column_stack([np.ones(len(leading), bool), leading[:, -1:] - leading[:, :-1] >= thickness * leading[:, :-1]])
+    wide = np.column_stack(
+        [
+            np.ones(len(leading), bool),
+            leading[:, -1:] - leading[:, :-1] >= thickness * leading[:, :-1],
+        ]
+    )
     wide &= (variances > 0) & (np.arange(rank) < k - 1)
     kept = _orthonormalized(_unit_rows(scores) * wide[..., None], 1, 0.5)
     s = k - wide.sum(axis=1, keepdims=True)

@@ -13,11 +13,15 @@ from ..neighbors.spaces import Rows, Space
 def check_distances(distances: Rows, square: bool) -> None:
     values = distances.data if is_sparse(distances) else distances
     if values.size and values.min() < 0:
-        raise ValueError("Negative values in data: with metric='precomputed', X must hold distances")
+        raise ValueError(
+            "Negative values in data: with metric='precomputed', X must hold distances"
+        )
     if not square:
         return
     if distances.shape[0] != distances.shape[1]:
-        raise ValueError(f"with metric='precomputed', X must be square, but has shape {distances.shape}")
+        raise ValueError(
+            f"with metric='precomputed', X must be square, but has shape {distances.shape}"
+        )
     if distances.diagonal().any():
         raise ValueError(
             "with metric='precomputed', X must hold distances, but its diagonal is not zero: "
@@ -59,9 +63,12 @@ class Distinct(NamedTuple):
             rows, columns = entries.row, entries.col
         else:
             table = np.empty(0) if is_sparse(graph) else np.asarray(graph)
-            if not (table.dtype.kind in "iu" and table.ndim == 2 and len(table) == n and table.size):
+            if not (
+                table.dtype.kind in "iu" and table.ndim == 2 and len(table) == n and table.size
+            ):
                 raise ValueError(
-                    f"neighbors must be a sparse matrix of shape ({n}, {n}), or integer indices of shape ({n}, k)"
+                    f"neighbors must be a sparse matrix of shape ({n}, {n}), "
+                    f"or integer indices of shape ({n}, k)"
                 )
             if table.min() < 0 or table.max() >= n:
                 raise ValueError(f"the indices in neighbors must be between 0 and {n - 1}")

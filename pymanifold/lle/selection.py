@@ -36,13 +36,20 @@ def distortion(space: Space, distances: Floats, coordinates: Floats) -> float:
 
 
 def embed_nearest(
-    space: Space, distances: Floats, neighbors: Ints, counts: list[int], method: Method, ridge: Ridge
+    space: Space,
+    distances: Floats,
+    neighbors: Ints,
+    counts: list[int],
+    method: Method,
+    ridge: Ridge,
 ) -> tuple[int, Embedding]:
     """The first count that lays the data flat or, failing that, the one that distorts least."""
     tried: list[tuple[float, int, Embedding]] = []
     for k in counts:
         report("graph", 0.05)
-        graph = sound_graph(Pattern.of_neighbors(neighbors[:, :k], True), space, distances[:, k - 1])
+        graph = sound_graph(
+            Pattern.of_neighbors(neighbors[:, :k], True), space, distances[:, k - 1]
+        )
         found = embed(space, graph, method, ridge)
         if len(counts) == 1:
             return k, found
@@ -54,7 +61,9 @@ def embed_nearest(
     return tried[0][1:]
 
 
-def embed_pattern(space: Space, pattern: Pattern, method: Method, ridge: Ridge, source: str) -> Embedding:
+def embed_pattern(
+    space: Space, pattern: Pattern, method: Method, ridge: Ridge, source: str
+) -> Embedding:
     """With given neighbours, none of which is the point itself."""
     from scipy.sparse import eye_array
 

@@ -32,8 +32,13 @@ class Spectrum(Result):
 
 
 def lle_spectrum(
-    X: Any, count: int, eps: float | None = None, n_neighbors: int | None = None,
-    dim: int | None = None, c: float | None = None, keep: Any = None,
+    X: Any,
+    count: int,
+    eps: float | None = None,
+    n_neighbors: int | None = None,
+    dim: int | None = None,
+    c: float | None = None,
+    keep: Any = None,
 ) -> Spectrum:
     """The `count` eigenvalues of (I - W) / eps^2 with the least real parts.
 

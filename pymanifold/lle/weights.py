@@ -129,7 +129,10 @@ class Neighborhoods:
 
 
 def lle_weights(
-    X: Any, eps: float | None = None, n_neighbors: int | None = None, dim: int | None = None,
+    X: Any,
+    eps: float | None = None,
+    n_neighbors: int | None = None,
+    dim: int | None = None,
     c: float | None = None,
 ) -> Sparse:
     """The matrix W, whose row i rebuilds point i from its neighbours and sums to 1.
@@ -149,7 +152,10 @@ def lle_weights(
 
 
 def lle_matrix(
-    X: Any, eps: float | None = None, n_neighbors: int | None = None, dim: int | None = None,
+    X: Any,
+    eps: float | None = None,
+    n_neighbors: int | None = None,
+    dim: int | None = None,
     c: float | None = None,
 ) -> Sparse:
     """I - W as a `csr_array`, assembled in one pass. The arguments are those of `lle_weights`."""

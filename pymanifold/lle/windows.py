@@ -62,7 +62,9 @@ class Line(Windows):
             and (np.diff(high) >= 0).all()
             and np.array_equal(np.searchsorted(high, everyone, "right"), low)
         )
-        return cls(positions, np.stack([low, high], 1).astype(np.int32), order, eps) if exact else None
+        return (
+            cls(positions, np.stack([low, high], 1).astype(np.int32), order, eps) if exact else None
+        )
 
     def step(self, level: Floats, slope: Floats, x: Floats, out: Floats, *factors: float) -> None:
         structure = self._positions, self._windows, self._groups
@@ -78,7 +80,11 @@ class Line(Windows):
             self._positions - origins[np.clip(group + (phase - group + 1) % 3 - 1, 0, count - 1)]
             for phase in range(3)
         ]
-        sums = self._sums([*(np.clip(t, -3 * self._eps, 3 * self._eps) for t in teeth), np.ones(len(group))], 0.0, 1.0)
+        sums = self._sums(
+            [*(np.clip(t, -3 * self._eps, 3 * self._eps) for t in teeth), np.ones(len(group))],
+            0.0,
+            1.0,
+        )
         first = sums[:, 3]
         second = sums[np.arange(len(group)), group % 3] - (self._positions - origins[group]) * first
         return np.diff(self._windows)[:, 0] - 1.0, first[:, None], second[:, None, None]
@@ -133,7 +139,11 @@ class Lattice(Windows):
         offsets = np.indices(tuple(2 * reach + 1)).reshape(dimension, -1).T - reach
         lengths = row_norms(offsets * units)
         radius = float(open_radii(eps, np.array(largest)))
-        if ((lengths > radius - tolerance) & (lengths < eps * (1 - 1e-12) + tolerance) & (lengths < eps - tolerance / 2)).any():
+        if (
+            (lengths > radius - tolerance)
+            & (lengths < eps * (1 - 1e-12) + tolerance)
+            & (lengths < eps - tolerance / 2)
+        ).any():
             return None  # rounding decides this distance differently from point to point
         half_lengths = (lengths <= radius).reshape(-1, 2 * reach[-1] + 1).sum(axis=1) // 2
         across = offsets[:: 2 * reach[-1] + 1, :-1]
@@ -162,7 +172,9 @@ class Lattice(Windows):
         count, plain = sums[:, 0].copy(), sums[:, 1 : 1 + dimension]
         first, second = plain - count[:, None] * x, np.empty((n, dimension, dimension))
         for column, (i, j) in enumerate(zip(a, b, strict=True), 1 + dimension):
-            second[:, i, j] = second[:, j, i] = sums[:, column] - x[:, i] * plain[:, j] - x[:, j] * first[:, i]
+            second[:, i, j] = second[:, j, i] = (
+                sums[:, column] - x[:, i] * plain[:, j] - x[:, j] * first[:, i]
+            )
         return count, first, second
 
     def subset(self, keep: Bools) -> "Lattice":

@@ -30,7 +30,12 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         """Finite float64 rows. When `fitting` they are a copy, which the estimator may keep."""
         refuse_unreadable(X, "X")
         rows = validate_data(
-            self, X, reset=fitting, accept_sparse=sparse and "csr", dtype=np.float64, order="C",
+            self,
+            X,
+            reset=fitting,
+            accept_sparse=sparse and "csr",
+            dtype=np.float64,
+            order="C",
             ensure_min_samples=least,
         )
         if is_sparse(rows):
@@ -51,8 +56,18 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         model = dask.delayed(copy.copy(self), name=f"model-{uuid4().hex}", traverse=False)
         axes = "abc"[: len(row_shape)]
         return da.blockwise(
-            _apply, "i" + axes, model, None, method, None, row_shape, None, X, "ij",
-            new_axes=dict(zip(axes, row_shape, strict=True)), concatenate=True,
+            _apply,
+            "i" + axes,
+            model,
+            None,
+            method,
+            None,
+            row_shape,
+            None,
+            X,
+            "ij",
+            new_axes=dict(zip(axes, row_shape, strict=True)),
+            concatenate=True,
             meta=np.empty((0,) * (1 + len(axes))),
         )
 
@@ -63,7 +78,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     def __setstate__(self, state: dict[str, Any]) -> None:
         if state.pop("_format") > STORED_FORMAT:
             raise ValueError("this estimator was stored by a later pymanifold: upgrade to load it")
-        vars(self).update(state)
+        self.__dict__.update(state)
         if self.__sklearn_is_fitted__():
             self._build()
 

@@ -115,7 +115,9 @@ class NeighborIndex:
 
     def in_scale(self, queries: Floats) -> Floats:
         if magnitude(queries) > 2.0**480 / self.scale:
-            raise ValueError("the queries are too large beside the points: distances would overflow")
+            raise ValueError(
+                "the queries are too large beside the points: distances would overflow"
+            )
         return queries if self.scale == 1 else queries * self.scale
 
     @cached_property
@@ -203,7 +205,11 @@ class NeighborIndex:
         return bool(shell > len(sample) / 4 + 2 * (below + above))
 
     def within(
-        self, eps: float, queries: Floats | None = None, *, keep_self: bool = False,
+        self,
+        eps: float,
+        queries: Floats | None = None,
+        *,
+        keep_self: bool = False,
         measure: bool = False,
     ) -> tuple[Pattern, Floats | None]:
         """The open balls of radius eps and, if asked to `measure`, the distances in them."""
@@ -221,7 +227,11 @@ class NeighborIndex:
         if not fits(12.0 * len(self) * len(centres)):
             # Even counting the pairs can take minutes, so a sample goes first.
             sample = spread_sample(centres, 64)
-            require(_count(searcher, sample, np.full(len(sample), reach), True).mean() * len(centres) / 2)
+            require(
+                _count(searcher, sample, np.full(len(sample), reach), True).mean()
+                * len(centres)
+                / 2
+            )
         indptr = _count(searcher, asked, radii, keep_self).cumsum()
         require(float(indptr[-1]))
         indices = np.empty(indptr[-1], np.int32)

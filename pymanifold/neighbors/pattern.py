@@ -53,7 +53,11 @@ class Pattern(NamedTuple):
         from scipy.sparse import csr_array
 
         rows, kind = len(self.indptr) - 1, index_type(len(self.indices))
-        arrays = values, self.indices.astype(kind, copy=False), self.indptr.astype(kind, copy=False)
+        arrays: tuple[Floats, Ints, Ints] = (
+            values,
+            self.indices.astype(kind, copy=False),
+            self.indptr.astype(kind, copy=False),
+        )
         return csr_array(arrays, shape=(rows, rows if columns is None else columns))
 
     def tables(self, most_entries: int, power: int = 1) -> Iterator[tuple[Ints, Ints]]:

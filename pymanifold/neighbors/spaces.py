@@ -250,7 +250,9 @@ def _with_both_directions(distances: Sparse) -> Sparse:
 
 def coordinate_space(rows: Rows, precision: float = float(np.finfo(float).eps)) -> Space:
     """Sparse rows are searched as dense ones unless that is slower, or far larger."""
-    if is_sparse(rows) and (rows.shape[1] <= 512 or rows.nnz > 0.02 * rows.shape[0] * rows.shape[1]):
+    if is_sparse(rows) and (
+        rows.shape[1] <= 512 or rows.nnz > 0.02 * rows.shape[0] * rows.shape[1]
+    ):
         rows = _dense(rows)
     return SparseSpace(rows) if is_sparse(rows) else DenseSpace(rows, precision)
 

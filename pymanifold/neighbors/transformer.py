@@ -22,7 +22,7 @@ class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, E
     what TSNE, Isomap and SpectralEmbedding expect, and a training point is its own first neighbour.
 
     Args:
-        n_neighbors: How many neighbours. In mode "distance" one more is stored, for the point itself.
+        n_neighbors: How many neighbours. Mode "distance" stores one more, for the point itself.
         mode: "distance", or "connectivity" for ones.
         metric: "euclidean" or "cosine".
         n_jobs: Threads. By default all.
@@ -31,7 +31,11 @@ class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, E
     _rebuilt = ("_space",)
 
     def __init__(
-        self, *, n_neighbors: int = 5, mode: str = "distance", metric: str = "euclidean",
+        self,
+        *,
+        n_neighbors: int = 5,
+        mode: str = "distance",
+        metric: str = "euclidean",
         n_jobs: int | None = None,
     ) -> None:
         self.n_neighbors = n_neighbors
@@ -74,10 +78,14 @@ class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, E
             if found is not None and found[0][:, 0].all():
                 distances, indices = np.c_[np.zeros(n), found[0]], np.c_[np.arange(n), found[1]]
             else:
-                distances, indices = self._space.nearest(k, self._points if queries is None else queries)
+                distances, indices = self._space.nearest(
+                    k, self._points if queries is None else queries
+                )
         if self.metric == "cosine":
             distances = distances**2 / 2
-        return Pattern.of_table(indices).to_csr(distances.ravel() if own else np.ones(indices.size), n)
+        return Pattern.of_table(indices).to_csr(
+            distances.ravel() if own else np.ones(indices.size), n
+        )
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

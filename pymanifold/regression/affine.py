@@ -5,7 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs import as_count, as_floats, as_points, as_sample_weight, magnitude, safe_scale, storage_precision
+from .._inputs import (
+    as_count,
+    as_floats,
+    as_points,
+    as_sample_weight,
+    magnitude,
+    safe_scale,
+    storage_precision,
+)
 from .._runtime.memory import require_memory
 from .._runtime.threads import interruptible, map_chunks, serial_blas
 from .._types import Floats, Result, public
@@ -38,7 +46,9 @@ class AffineFit(Result):
         """Orthonormal rows along which the data do not vary. Adding any of them to `coef` fits
         equally well, so the data say nothing about a step that way."""
         ambient = self.directions.shape[1]
-        require_memory(16.0 * ambient**2, "the flat directions", "use `directions`, their complement")
+        require_memory(
+            16.0 * ambient**2, "the flat directions", "use `directions`, their complement"
+        )
         return np.linalg.qr(self.directions.T, "complete")[0][:, self.rank :].T
 
     def sensitivity(self, dim: int = 0) -> Any:
@@ -49,10 +59,14 @@ class AffineFit(Result):
 
     def predict(self, X: Any) -> Floats:
         """The fitted values at the points X."""
-        return np.asarray(as_points(X, columns=self.directions.shape[1]) @ self.coef.T + self.intercept)
+        return np.asarray(
+            as_points(X, columns=self.directions.shape[1]) @ self.coef.T + self.intercept
+        )
 
 
-def _decompose(points: Floats, targets: Floats, weights: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+def _decompose(
+    points: Floats, targets: Floats, weights: Floats
+) -> tuple[Floats, Floats, Floats, Floats]:
     """The means of [X, y]; then S, V' and U' y for the centred, weighted X = U S V'."""
     (n, ambient), uniform = points.shape, bool((weights == 1).all())
     width = ambient + targets.shape[1]
@@ -65,10 +79,16 @@ def _decompose(points: Floats, targets: Floats, weights: Floats) -> tuple[Floats
         np.subtract(targets[part], means[ambient:], out=rows[:, ambient:])
         return rows
 
-    means = start + np.sum(map_chunks(lambda p: weights[p] @ centred(p, start), n, length), axis=0) / weights.sum()
+    means = (
+        start
+        + np.sum(map_chunks(lambda p: weights[p] @ centred(p, start), n, length), axis=0)
+        / weights.sum()
+    )
 
     def weighted(part: slice) -> Floats:
-        return centred(part, means) if uniform else centred(part, means) * np.sqrt(weights[part, None])
+        return (
+            centred(part, means) if uniform else centred(part, means) * np.sqrt(weights[part, None])
+        )
 
     if n > ambient:
         gram = np.sum(map_chunks(lambda part: (rows := weighted(part)).T @ rows, n, length), axis=0)
@@ -77,14 +97,18 @@ def _decompose(points: Floats, targets: Floats, weights: Floats) -> tuple[Floats
             if squares[0] > _WELL_POSED * squares[-1]:
                 values, rows = np.sqrt(squares[::-1]), vectors.T[::-1]
                 return means, values, rows, rows @ gram[:ambient, ambient:] / values[:, None]
+    reduced: Any
     # Thin directions are the subject here, and only an orthogonal reduction keeps them.
     if n > 2 * width:
-        reduced = np.linalg.qr(np.vstack(map_chunks(lambda p: np.linalg.qr(weighted(p), "r"), n, length)), "r")
+        reduced = np.linalg.qr(
+            np.vstack(map_chunks(lambda p: np.linalg.qr(weighted(p), "r"), n, length)), "r"
+        )
     else:
         reduced = weighted(slice(0, n))
     varying = np.flatnonzero(reduced[:, :ambient].any(axis=0))
     left, found, right = interruptible(
-        lambda: np.linalg.svd(reduced[:, varying], full_matrices=False), long=min(reduced.shape) > 1000
+        lambda: np.linalg.svd(reduced[:, varying], full_matrices=False),
+        long=min(reduced.shape) > 1000,
     )
     rows = np.zeros((len(found), ambient))
     rows[:, varying] = right
@@ -108,9 +132,15 @@ def affine_fit(X: Any, y: Any, sample_weight: Any = None) -> AffineFit:
     if given.ndim not in (1, 2) or len(given) != n or not given.size:
         raise ValueError(f"y must have shape ({n},) or ({n}, targets), but has {given.shape}")
     weights = as_sample_weight(sample_weight, n)
-    x_scale, y_scale, heaviest = safe_scale(magnitude(points)), safe_scale(magnitude(given)), weights.max()
+    x_scale, y_scale, heaviest = (
+        safe_scale(magnitude(points)),
+        safe_scale(magnitude(given)),
+        weights.max(),
+    )
     scaled = points if x_scale == 1 else points * x_scale
-    means, values, rows, projected = _decompose(scaled, given.reshape(n, -1) * y_scale, weights / heaviest)
+    means, values, rows, projected = _decompose(
+        scaled, given.reshape(n, -1) * y_scale, weights / heaviest
+    )
 
     # Rounding comes from the decomposition, and from storing each coordinate.
     squares = values**2 @ rows**2 + means[:ambient] ** 2 * (weights / heaviest).sum()
@@ -119,7 +149,11 @@ def affine_fit(X: Any, y: Any, sample_weight: Any = None) -> AffineFit:
     coef = (projected[real] / values[real, None]).T @ rows[real]
     intercept = (means[ambient:] - coef @ means[:ambient]) / y_scale
     coef *= x_scale / y_scale
-    values = np.pad(values, (0, max(0, min(n, ambient) - len(values))))[:ambient] * np.sqrt(heaviest) / x_scale
+    values = (
+        np.pad(values, (0, max(0, min(n, ambient) - len(values))))[:ambient]
+        * np.sqrt(heaviest)
+        / x_scale
+    )
     if given.ndim == 1:
         return AffineFit(coef[0], float(intercept[0]), int(real.sum()), values, rows[real])
     return AffineFit(coef, intercept, int(real.sum()), values, rows[real])

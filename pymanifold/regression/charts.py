@@ -1,5 +1,6 @@
 """Local fits at given queries."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,8 @@ from ..geometry.frames import kernel_weights, patch_variances
 from ..neighbors.index import NeighborIndex
 
 
-class Samples(NamedTuple):
+@dataclass(frozen=True)
+class Samples:
     """Distinct training points, with a column for each target."""
 
     index: NeighborIndex
@@ -37,14 +39,22 @@ class Near(NamedTuple):
     @classmethod
     def of(cls, index: NeighborIndex, queries: Floats, k: int) -> "Near":
         distances, members = index.nearest(k + 1, queries)
-        return cls(index.in_scale(queries), distances if index.scale == 1 else distances * index.scale, members)
+        return cls(
+            index.in_scale(queries),
+            distances if index.scale == 1 else distances * index.scale,
+            members,
+        )
 
     def first(self, k: int) -> "Near":
-        return Near(self.queries, self.distances[:, : k + 1].copy(), self.members[:, : k + 1].copy())
+        return Near(
+            self.queries, self.distances[:, : k + 1].copy(), self.members[:, : k + 1].copy()
+        )
 
     def spreads(self, index: NeighborIndex) -> Floats:
         """Each patch's standard deviations along its axes, over the largest."""
-        variances = patch_variances(index.scaled, self.members[:, :-1], weights=kernel_weights(self.distances))
+        variances = patch_variances(
+            index.scaled, self.members[:, :-1], weights=kernel_weights(self.distances)
+        )
         return np.asarray(np.sqrt(variances / np.maximum(variances[:, :1], 1e-300)))
 
 
@@ -57,7 +67,15 @@ class Fits(NamedTuple):
     details: Floats  # queries x 3: distance to the foot point, variance factor, whether limited
 
 
-def _fit_in(samples: Samples, near: Near, dim: int, quadratic: bool, ridges: Floats, gradients: bool, spreads: bool) -> Fits:
+def _fit_in(
+    samples: Samples,
+    near: Near,
+    dim: int,
+    quadratic: bool,
+    ridges: Floats,
+    gradients: bool,
+    spreads: bool,
+) -> Fits:
     (count, ambient), targets = near.queries.shape, samples.targets.shape[1]
     fits = Fits(
         np.empty((count, len(ridges), targets)),
@@ -66,19 +84,36 @@ def _fit_in(samples: Samples, near: Near, dim: int, quadratic: bool, ridges: Flo
         np.empty((count, 3)),
     )
     kernels().fit_charts(
-        samples.index.scaled, samples.targets, samples.weights, *near, dim, quadratic, ridges,
-        fits.values, fits.gradients if gradients else None, fits.spreads if spreads else None, fits.details,
+        samples.index.scaled,
+        samples.targets,
+        samples.weights,
+        *near,
+        dim,
+        quadratic,
+        ridges,
+        fits.values,
+        fits.gradients if gradients else None,
+        fits.spreads if spreads else None,
+        fits.details,
     )
     return fits
 
 
 def fit_locally(
-    samples: Samples, near: Near, family: Family, ridges: Floats, gradients: bool = False, spreads: bool = False
+    samples: Samples,
+    near: Near,
+    family: Family,
+    ridges: Floats,
+    gradients: bool = False,
+    spreads: bool = False,
 ) -> Fits:
     options = family.kind == "chart", ridges, gradients, spreads
     if family.low == family.high:
         return _fit_in(samples, near, family.low, *options)
     dims = np.clip((near.spreads(samples.index) >= THIN).sum(axis=1), family.low, family.high)
-    parts = [_fit_in(samples, Near(*(a[dims == dim] for a in near)), int(dim), *options) for dim in np.unique(dims)]
+    parts = [
+        _fit_in(samples, Near(*(a[dims == dim] for a in near)), int(dim), *options)
+        for dim in np.unique(dims)
+    ]
     places = np.argsort(np.argsort(dims, kind="stable"))
     return Fits(*(np.concatenate(arrays)[places] for arrays in zip(*parts, strict=True)))

@@ -37,7 +37,12 @@ def merge_ties(points: Floats, targets: Floats, weights: Floats) -> Merged:
     starts, labels = np.flatnonzero(fresh), np.empty_like(order)
     labels[order] = fresh.cumsum() - 1
     totals = np.add.reduceat(weights, starts)
-    return Merged(points[starts], np.add.reduceat(targets * weights[:, None], starts) / totals[:, None], totals, labels)
+    return Merged(
+        points[starts],
+        np.add.reduceat(targets * weights[:, None], starts) / totals[:, None],
+        totals,
+        labels,
+    )
 
 
 def _strays(index: NeighborIndex, suspect: Bools, dim: int, k: int) -> Bools:

@@ -94,9 +94,16 @@ class ManifoldRegressor(MultiOutputMixin, RegressorMixin, Estimator):  # type: i
     _rebuilt = ("_index",)
 
     def __init__(
-        self, n_neighbors: int | str = "auto", dim: int | str = "auto", method: str = "auto", *,
-        ridge: float | None = None, noise: float | None = None, outliers: str = "drop",
-        random_state: Any = 0, n_jobs: int | None = None,
+        self,
+        n_neighbors: int | str = "auto",
+        dim: int | str = "auto",
+        method: str = "auto",
+        *,
+        ridge: float | None = None,
+        noise: float | None = None,
+        outliers: str = "drop",
+        random_state: Any = 0,
+        n_jobs: int | None = None,
     ) -> None:
         self.n_neighbors = n_neighbors
         self.dim = dim
@@ -116,11 +123,17 @@ class ManifoldRegressor(MultiOutputMixin, RegressorMixin, Estimator):  # type: i
     def _with_noise(self, points: Floats, dim: int | None) -> Floats:
         tangent = local_geometry(points, dim).tangent
         if self.noise is None:
-            deviation = 0.1 * float(np.median(NeighborIndex(points).nearest(min(8, len(points) - 1))[0][:, -1]))
+            deviation = 0.1 * float(
+                np.median(NeighborIndex(points).nearest(min(8, len(points) - 1))[0][:, -1])
+            )
         else:
             deviation = as_positive(self.noise, "noise", or_zero=True)
         steps = deviation * check_random_state(self.random_state).standard_normal(points.shape)
-        return np.asarray(points + steps - np.einsum("ndm,nm->nd", tangent, np.einsum("ndm,nd->nm", tangent, steps)))
+        return np.asarray(
+            points
+            + steps
+            - np.einsum("ndm,nm->nd", tangent, np.einsum("ndm,nd->nm", tangent, steps))
+        )
 
     def _targets_of(self, y: Any, points: Floats) -> Floats:
         if y is None:
@@ -152,12 +165,20 @@ class ManifoldRegressor(MultiOutputMixin, RegressorMixin, Estimator):  # type: i
             targets, weights = self._targets_of(y, points), as_sample_weight(sample_weight, n)
             self._single, used = targets.ndim == 1, weights > 0
             rows = slice(None) if used.all() else used
-            merged = merge_ties(points[rows], targets.reshape(n, -1)[rows], weights[rows] / weights.max())
+            merged = merge_ties(
+                points[rows], targets.reshape(n, -1)[rows], weights[rows] / weights.max()
+            )
             self._points, self._targets = merged.points, merged.targets
-            self._weights = merged.weights / merged.weights.mean() if np.ptp(merged.weights) else None
+            self._weights = (
+                merged.weights / merged.weights.mean() if np.ptp(merged.weights) else None
+            )
             self._build()
             distinct, gross = len(self._points), np.zeros(len(self._points), bool)
-            seen = estimate_dimension(self._index, min(450, distinct - 2)) if distinct > 2 else Estimate(1, 1)
+            seen = (
+                estimate_dimension(self._index, min(450, distinct - 2))
+                if distinct > 2
+                else Estimate(1, 1)
+            )
             self.dim_ = dim or max(1, seen.dim)
             if as_choice(self.outliers, "outliers", ("drop", "keep")) == "drop":
                 gross = find_outliers(self._samples, self.dim_, seen.k)
@@ -183,36 +204,68 @@ class ManifoldRegressor(MultiOutputMixin, RegressorMixin, Estimator):  # type: i
         self.linear_ = np.full(self._targets.shape[1], n < _LEAST_LOCAL)
         choice = Choice(Family("ambient"), n - 1, 0.0)
         if n >= _LEAST_LOCAL:
-            held_out = HeldOut(self._samples, 500 if k or ambient > 10 else 2000 if n <= 5000 else 1000)
+            held_out = HeldOut(
+                self._samples, 500 if k or ambient > 10 else 2000 if n <= 5000 else 1000
+            )
             trial = choose(held_out, Request(self.method, k, self.dim_, dim_given, ridge))
             choice = trial.choice._replace(k=min(k, n - 1)) if k else trial.choice
             if self.method == "auto":
                 self.linear_ = supported_targets(trend, held_out, trial)
-        self._family, self._trend = tuple(choice.family), trend._asdict()
+        self._family, self._trend = choice.family._asdict(), trend._asdict()
         self.n_neighbors_, self.ridge_ = choice.k, choice.ridge
         chosen = "ridge" if choice.family.kind == "ambient" else choice.family.kind
-        self.method_ = "linear" if self.linear_.all() else chosen if self.method == "auto" else self.method
+        self.method_ = (
+            "linear" if self.linear_.all() else chosen if self.method == "auto" else self.method
+        )
 
     def _batches(self, queries: Floats) -> Iterator[Near]:
         for part in chunks(len(queries), _NEIGHBORS_AT_ONCE // max(self.n_neighbors_, 8)):
             yield Near.of(self._index, queries[part], self.n_neighbors_)
 
+    def _off_hull(self, scaled: Floats) -> Bools:
+        """Which queries the global fit, if there is one, cannot vouch for."""
+        trend = Trend(**self._trend)
+        if not self.linear_.any() or len(trend.directions) == scaled.shape[1]:
+            return np.zeros(len(scaled), bool)
+        return trend.off_hull(scaled) > _FAR * trend.width
+
     def _unsupported(self, fits: Fits, near: Near) -> Bools:
         distance, _, limited = fits.details.T
         # In many dimensions a query is always about a patch away from its chart.
-        spacing = row_norms(self._index.scaled[near.members[:, -1]] - self._index.scaled[near.members[:, 0]])
-        return np.asarray((limited > 0) | (distance > np.maximum(_FAR * Trend(**self._trend).width, 1.5 * spacing)))
+        spacing = row_norms(
+            self._index.scaled[near.members[:, -1]] - self._index.scaled[near.members[:, 0]]
+        )
+        return np.asarray(
+            (limited > 0)
+            | (distance > np.maximum(_FAR * Trend(**self._trend).width, 1.5 * spacing))
+        )
 
     @serial_blas()
-    def _evaluate(self, X: Any, gradients: bool = False, errors: bool = False) -> tuple[Floats, Floats]:
+    def _evaluate(
+        self, X: Any, gradients: bool = False, errors: bool = False
+    ) -> tuple[Floats, Floats]:
         """Values or gradients, and the standard errors of the values."""
-        queries, trend, linear = self._read(X, fitting=False, sparse=False), Trend(**self._trend), self.linear_
+        queries, trend, linear = (
+            self._read(X, fitting=False, sparse=False),
+            Trend(**self._trend),
+            self.linear_,
+        )
         shape = len(queries), len(linear)
-        result, deviations = np.empty((*shape, queries.shape[1]) if gradients else shape), np.empty(shape)
+        result, deviations = (
+            np.empty((*shape, queries.shape[1]) if gradients else shape),
+            np.empty(shape),
+        )
         far, done = np.zeros(len(queries), bool), 0
         with limit_threads(self.n_jobs):
             for near in () if linear.all() else self._batches(queries):
-                fits = fit_locally(self._samples, near, Family(*self._family), np.array([self.ridge_]), gradients, errors)
+                fits = fit_locally(
+                    self._samples,
+                    near,
+                    Family(**self._family),
+                    np.array([self.ridge_]),
+                    gradients,
+                    errors,
+                )
                 part = slice(done, done := done + len(near.queries))
                 result[part] = fits.gradients if gradients else fits.values[:, 0]
                 far[part] = self._unsupported(fits, near)
@@ -220,15 +273,18 @@ class ManifoldRegressor(MultiOutputMixin, RegressorMixin, Estimator):  # type: i
                     deviations[part] = fits.spreads * np.sqrt(fits.details[:, 1:2])
         if linear.any():
             scaled = self._index.in_scale(queries)
-            result[:, linear] = trend.coef[linear] if gradients else trend.predict(scaled)[:, linear]
-            if len(trend.directions) < queries.shape[1]:
-                far |= trend.off_hull(scaled) > _FAR * trend.width
+            result[:, linear] = (
+                trend.coef[linear] if gradients else trend.predict(scaled)[:, linear]
+            )
+            far |= self._off_hull(scaled)
             if errors:
-                deviations[:, linear] = trend.noise[linear] * np.sqrt(trend.variance_factor(scaled))[:, None]
+                deviations[:, linear] = (
+                    trend.noise[linear] * np.sqrt(trend.variance_factor(scaled))[:, None]
+                )
         if far.any():
             warnings.warn(
-                f"{far.sum()} of {len(far)} queries lie beyond what the training data support, and got "
-                "a bounded value from the nearest data. diagnose(X).extrapolates marks them.",
+                f"{far.sum()} of {len(far)} queries lie beyond what the training data support, "
+                "and got a bounded value from the nearest data. diagnose(X).extrapolates marks them.",
                 stacklevel=4,
             )
         if gradients:
@@ -264,7 +320,9 @@ class ManifoldRegressor(MultiOutputMixin, RegressorMixin, Estimator):  # type: i
         check_is_fitted(self)
         queries, index, dim = self._read(X, fitting=False, sparse=False), self._index, self.dim_
         if len(index) < _LEAST_LOCAL:
-            raise ValueError(f"a diagnosis needs {_LEAST_LOCAL} distinct training points, not {len(index)}")
+            raise ValueError(
+                f"a diagnosis needs {_LEAST_LOCAL} distinct training points, not {len(index)}"
+            )
         k = min(len(index) - 1, max(self.n_neighbors_, dim + 2))
         curved = dim < queries.shape[1] and k >= least_patch(dim) / 1.5
         geometric, parts = Family("chart" if curved else "tangent", min(dim, k), min(dim, k)), []
@@ -273,13 +331,33 @@ class ManifoldRegressor(MultiOutputMixin, RegressorMixin, Estimator):  # type: i
                 near = Near.of(index, queries[part], k)
                 spreads, members = near.spreads(index), near.members[:, :-1]
                 own = near.first(self.n_neighbors_)
-                fits = fit_locally(self._samples, own, Family(*self._family), np.array([self.ridge_]))
-                distance = fit_locally(self._samples, near, geometric, np.array([1e-6])).details[:, 0]
+                fits = fit_locally(
+                    self._samples, own, Family(**self._family), np.array([self.ridge_])
+                )
+                distance = fit_locally(self._samples, near, geometric, np.array([1e-6])).details[
+                    :, 0
+                ]
                 curvature = np.zeros(len(members))
                 if curved:
-                    patches = Patches(index, index.scaled[members[:, 0]], members, kernel_weights(near.distances))
-                    curvature = row_norms(fit_geometry(patches, dim).bending.reshape(len(members), -1)) / np.sqrt(dim)
+                    patches = Patches(
+                        index, index.scaled[members[:, 0]], members, kernel_weights(near.distances)
+                    )
+                    curvature = row_norms(
+                        fit_geometry(patches, dim).bending.reshape(len(members), -1)
+                    ) / np.sqrt(dim)
+                far = self._off_hull(near.queries) | (
+                    self._unsupported(fits, own) & ~self.linear_.all()
+                )
                 flat = queries.shape[1] - (spreads > 0).sum(axis=1)
-                parts.append(((spreads >= WIDE / 2).sum(axis=1), flat, curvature, distance / index.scale, self._unsupported(fits, own), members))
+                parts.append(
+                    (
+                        (spreads >= WIDE / 2).sum(axis=1),
+                        flat,
+                        curvature,
+                        distance / index.scale,
+                        far,
+                        members,
+                    )
+                )
         *fields, members = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
         return Diagnosis(*fields, self._points.copy(), members)  # type: ignore[call-arg]

@@ -15,8 +15,15 @@ from .._inputs import as_choice, as_count, as_floats, as_positive
 from .._types import Floats, Ints, Result, public
 
 __all__ = [
-    "Uniqueness", "curve_error_orders", "curve_solution", "frenet_curve", "graph_solution",
-    "hypersurface_solution", "plane_curve_solution", "space_curve_solution", "uniqueness",
+    "Uniqueness",
+    "curve_error_orders",
+    "curve_solution",
+    "frenet_curve",
+    "graph_solution",
+    "hypersurface_solution",
+    "plane_curve_solution",
+    "space_curve_solution",
+    "uniqueness",
 ]
 
 Polynomial = Mapping[tuple[int, ...], float]
@@ -27,7 +34,9 @@ _MOST_CURVE_DIMENSIONS = 30
 def _shaped(value: Any, name: str, *shapes: tuple[int, ...]) -> Floats:
     array = as_floats(value, name)
     if array.shape not in shapes:
-        raise ValueError(f"{name} must have shape {' or '.join(map(str, shapes))}, but has {array.shape}")
+        raise ValueError(
+            f"{name} must have shape {' or '.join(map(str, shapes))}, but has {array.shape}"
+        )
     return array
 
 
@@ -56,13 +65,21 @@ def _covariances(forms: Floats, patch: str) -> tuple[Floats, float]:
     if as_choice(patch, "patch", ("cube", "ball", "gaussian")) == "cube":
         return products / 18 - diagonals @ diagonals.T / 30, 1 / 3
     if patch == "ball":
-        return (products - np.outer(traces, traces) / (m + 2)) / (2 * (m + 2) * (m + 4)), 1 / (m + 2)
+        return (products - np.outer(traces, traces) / (m + 2)) / (2 * (m + 2) * (m + 4)), 1 / (
+            m + 2
+        )
     return products / 2, 1.0
 
 
 def graph_solution(
-    second_forms: Any, value: float, gradient: Any, hessian: Any, size: float = 1.0,
-    patch: str = "cube", noise: float = 0.0, labels: str = "noisy",
+    second_forms: Any,
+    value: float,
+    gradient: Any,
+    hessian: Any,
+    size: float = 1.0,
+    patch: str = "cube",
+    noise: float = 0.0,
+    labels: str = "noisy",
 ) -> Solution:
     """The leading-order (w, b) in any codimension. w errs by O(size^2), and b by O(size^4).
 
@@ -95,22 +112,31 @@ def graph_solution(
     covariances, spread = _covariances(np.concatenate([forms, tangential[None]]), patch)
     ridge = variance / size**4
     excess = np.linalg.solve(
-        covariances[:-1, :-1] + ridge * np.eye(normals), covariances[:-1, -1] - fixed * ridge * w[m:]
+        covariances[:-1, :-1] + ridge * np.eye(normals),
+        covariances[:-1, -1] - fixed * ridge * w[m:],
     )
     w[m:] += excess
-    b = _shaped(value, "value", ()) + spread * size**2 / 2 * (np.trace(tangential) - excess @ np.einsum("aii->a", forms))
+    b = _shaped(value, "value", ()) + spread * size**2 / 2 * (
+        np.trace(tangential) - excess @ np.einsum("aii->a", forms)
+    )
     return w, float(b + (not fixed) * variance / 2 * np.trace(bends[m:, m:]))
 
 
-def hypersurface_solution(kappas: Any, value: float, gradient: Any, hessian: Any, **options: Any) -> Solution:
+def hypersurface_solution(
+    kappas: Any, value: float, gradient: Any, hessian: Any, **options: Any
+) -> Solution:
     """Theorem 2.4, for y = sum of kappas[i] x_i^2. Each kappa is half a principal curvature.
 
     The options are those of `graph_solution`.
     """
-    return graph_solution(np.diag(2 * as_floats(kappas, "kappas").ravel()), value, gradient, hessian, **options)
+    return graph_solution(
+        np.diag(2 * as_floats(kappas, "kappas").ravel()), value, gradient, hessian, **options
+    )
 
 
-def plane_curve_solution(kappa: float, value: float, gradient: Any, hessian: Any, **options: Any) -> Solution:
+def plane_curve_solution(
+    kappa: float, value: float, gradient: Any, hessian: Any, **options: Any
+) -> Solution:
     """Equation (2.1), for y = kappa x^2. The options are those of `graph_solution`."""
     return hypersurface_solution(_shaped(kappa, "kappa", ()), value, gradient, hessian, **options)
 
@@ -141,7 +167,9 @@ def uniqueness(graph: Any) -> Uniqueness:
     if isinstance(graph, Sequence) and graph and all(isinstance(y, Mapping) for y in graph):
         monomials = sorted({powers for y in graph for powers in y})
         if len({len(powers) for powers in monomials}) != 1 or min(map(sum, monomials)) < 2:
-            raise ValueError("graph's polynomials must share their variables, and start at degree 2")
+            raise ValueError(
+                "graph's polynomials must share their variables, and start at degree 2"
+            )
         table = as_floats([[y.get(powers, 0.0) for y in graph] for powers in monomials], "graph")
         m, quadratic = len(monomials[0]), table * (np.sum(monomials, axis=1) == 2)[:, None]
     else:
@@ -180,19 +208,25 @@ def curve_solution(curve: Any, target: Polynomial) -> Solution:
     series, along = series[: ambient + 1], np.zeros(ambient + 1)
     for exponents, coefficient in target.items():
         if len(exponents) != ambient:
-            raise ValueError(f"each exponent of target must have {ambient} entries, but one is {exponents}")
+            raise ValueError(
+                f"each exponent of target must have {ambient} entries, but one is {exponents}"
+            )
         term = np.eye(ambient + 1)[0] * as_floats(coefficient, "target")
         for coordinate, exponent in zip(series.T, exponents, strict=True):
-            term = _product(term, _powers(coordinate, as_count(exponent, "an exponent", 0, 1000))[-1])
+            term = _product(
+                term, _powers(coordinate, as_count(exponent, "an exponent", 0, 1000))[-1]
+            )
         along += term
     if len(_flat_rows(series[1:])):
-        raise ValueError(f"the curve's first {ambient} derivatives do not span R^{ambient}, so the fit has no limit")
+        raise ValueError(
+            f"the curve's first {ambient} derivatives do not span the space: the fit has no limit"
+        )
     w = np.linalg.solve(series[1:], along[1:])
     return w, float(along[0] - w @ series[0])
 
 
 def frenet_curve(curvatures: Sequence[Any]) -> Floats:
-    """The Taylor coefficients of a curve over its tangent, in its Frenet frame, for `curve_solution`.
+    """A curve's Taylor coefficients over its tangent, in its Frenet frame, for `curve_solution`.
 
     Args:
         curvatures: The D - 1 true curvatures. Each is a number, or its Taylor coefficients in arc
@@ -203,10 +237,12 @@ def frenet_curve(curvatures: Sequence[Any]) -> Floats:
     for j, curvature in enumerate(curvatures):
         series = as_floats(curvature, "curvatures").ravel()[:ambient]
         turning[: len(series), j, j + 1], turning[: len(series), j + 1, j] = series, -series
-    frames = [np.eye(ambient)]
+    frames: list[Any] = [np.eye(ambient)]
     for n in range(1, ambient):
         frames.append(sum(turning[i] @ frames[n - 1 - i] for i in range(n)) / n)
-    by_length = np.array([np.zeros(ambient), *(frame[0] / (n + 1) for n, frame in enumerate(frames))])
+    by_length = np.array(
+        [np.zeros(ambient), *(frame[0] / (n + 1) for n, frame in enumerate(frames))]
+    )
     # The powers of x(s) are triangular in those of s, which changes the variable.
     return np.linalg.solve(_powers(by_length[:, 0], ambient).T, by_length)
 
@@ -214,11 +250,11 @@ def frenet_curve(curvatures: Sequence[Any]) -> Floats:
 def space_curve_solution(
     curvature: float, torsion: float, target: Polynomial, curvature_slope: float = 0.0
 ) -> Solution:
-    """Theorem B.2, with the term in the curvature's derivative along the curve that it leaves out."""
+    """Theorem B.2, with the missing term in the curvature's derivative along the curve."""
     return curve_solution(frenet_curve([[curvature, curvature_slope], torsion]), target)
 
 
 def curve_error_orders(dimension: int) -> Ints:
     """The power of the patch size in the error of w_1, ..., w_D and then b, for a curve in R^D."""
     dimension = as_count(dimension, "dimension", 1, _MOST_CURVE_DIMENSIONS)
-    return 2 * ((dimension - np.append(np.arange(1, dimension + 1), 0)) // 2) + 2
+    return np.asarray(2 * ((dimension - np.append(np.arange(1, dimension + 1), 0)) // 2) + 2)

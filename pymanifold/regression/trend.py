@@ -35,7 +35,15 @@ class Trend(NamedTuple):
         weights = np.ones(len(points)) if samples.weights is None else samples.weights
         fit, total = affine_fit(points, targets, weights), float(weights.sum())
         centre = points[0] + weights @ (points - points[0]) / total
-        trend = cls(centre, weights @ targets / total, fit.coef, fit.directions, fit.singular_values[: fit.rank], total, np.empty(0))
+        trend = cls(
+            centre,
+            weights @ targets / total,
+            fit.coef,
+            fit.directions,
+            fit.singular_values[: fit.rank],
+            total,
+            np.empty(0),
+        )
         squares = weights @ (targets - trend.predict(points)) ** 2
         return trend._replace(noise=np.sqrt(squares / max(1, len(points) - fit.rank - 1)))
 
@@ -51,7 +59,7 @@ class Trend(NamedTuple):
         return np.asarray((points - self.centre) @ (self.directions.T / self.singular_values))
 
     def variance_factor(self, points: Floats) -> Floats:
-        return 1 / self.total_weight + row_norms(self.whitened(points)) ** 2
+        return np.asarray(1 / self.total_weight + row_norms(self.whitened(points)) ** 2)
 
     def off_hull(self, points: Floats) -> Floats:
         """The distance along directions in which the data do not vary at all."""
@@ -64,11 +72,15 @@ def supported_targets(trend: Trend, held_out: HeldOut, local: Trial) -> Bools:
     points, spread = samples.index.scaled[held_out.rows], samples.targets.std(axis=0)
     if len(samples.index) < rank + 3:
         return np.asarray(spread == 0)
-    leverage = trend.variance_factor(points) * (1 if samples.weights is None else samples.weights[held_out.rows])
+    leverage = trend.variance_factor(points) * (
+        1 if samples.weights is None else samples.weights[held_out.rows]
+    )
     truth = samples.targets[held_out.rows]
     left_out = truth + (trend.predict(points) - truth) / np.maximum(1 - leverage, 1e-8)[:, None]
     squares = held_out.squares(left_out)
-    as_good = (advantage(local.squares, squares) < 1) & (squares.mean(axis=0) < 1.05 * local.squares.mean(axis=0))
+    as_good = (advantage(local.squares, squares) < 1) & (
+        squares.mean(axis=0) < 1.05 * local.squares.mean(axis=0)
+    )
     supported = as_good | (trend.noise <= 1e-7 * spread) | (spread == 0)
     steep = row_norms(trend.coef) * trend.width > _STEEP * spread
     if (supported & steep).any():

@@ -55,8 +55,12 @@ class HeldOut:
     def near(self, k: int) -> Near:
         if self._near is None or k >= self._near.members.shape[1]:
             index = self.samples.index
-            found = Near.of(index, index.points[self.rows], min(len(index) - 1, max(41, k * 3 // 2 + 3)))
-            self._near = Near(found.queries, *without_self(found.distances, found.members, self.rows))
+            found = Near.of(
+                index, index.points[self.rows], min(len(index) - 1, max(41, k * 3 // 2 + 3))
+            )
+            self._near = Near(
+                found.queries, *without_self(found.distances, found.members, self.rows)
+            )
         return self._near.first(k)
 
     def squares(self, predicted: Floats) -> Floats:
@@ -72,7 +76,9 @@ class HeldOut:
 def advantage(challenger: Floats, holder: Floats) -> Floats:
     """By how many paired standard errors the challenger's squared errors are the lower."""
     gains = holder - challenger
-    return np.asarray(gains.mean(axis=0) * np.sqrt(len(gains)) / np.maximum(gains.std(axis=0), 1e-300))
+    return np.asarray(
+        gains.mean(axis=0) * np.sqrt(len(gains)) / np.maximum(gains.std(axis=0), 1e-300)
+    )
 
 
 @dataclass(frozen=True)
@@ -87,12 +93,20 @@ class Request:
 
 
 def _sizes(family: Family, request: Request, n: int) -> list[int]:
-    least = {"chart": least_patch(family.high), "tangent": family.high + 2, "ambient": 1}[family.kind]
+    least = {"chart": least_patch(family.high), "tangent": family.high + 2, "ambient": 1}[
+        family.kind
+    ]
     if request.k is not None:
-        return [min(request.k, n - 2)] * (request.k >= least / (1 if request.method == "auto" else 1.5))
+        return [min(request.k, n - 2)] * (
+            request.k >= least / (1 if request.method == "auto" else 1.5)
+        )
     ladder = [*patch_sizes(min(n - 2, max(450, n // 4), _MOST_NEIGHBORS))]
     # With a ridge, a handful of neighbours is a usable patch too.
-    handful = [3, 5] if family.kind == "ambient" and n > 10 and request.method in ("auto", "ridge") else []
+    handful = (
+        [3, 5]
+        if family.kind == "ambient" and n > 10 and request.method in ("auto", "ridge")
+        else []
+    )
     return [k for k in handful + ladder if k >= least]
 
 
@@ -114,7 +128,9 @@ def _best_over_sizes(held_out: HeldOut, family: Family, request: Request, to_bea
             chosen = trial
         risen = min(errors[-2:]) > _PAST_THE_BEST * best.error or trial.error > 3 * best.error
         # A rival that has levelled off will not get there, and its large patches cost the most.
-        hopeless = k >= 18 and len(errors) > 2 and best.error - 2 * (errors[-3] - trial.error) > to_beat
+        hopeless = (
+            k >= 18 and len(errors) > 2 and best.error - 2 * (errors[-3] - trial.error) > to_beat
+        )
         if risen or hopeless:
             break
     return chosen
@@ -151,11 +167,15 @@ def choose(held_out: HeldOut, request: Request) -> Trial:
     if not families:
         raise ValueError(
             f"method={method!r} cannot fit dim = {dim} with so few neighbours: a chart needs "
-            f"(dim + 1)(dim + 2) / 2 of them and dim <= {MOST_CHART_DIMENSIONS}. Raise n_neighbors, or lower dim"
+            f"(dim + 1)(dim + 2) / 2 of them and dim <= {MOST_CHART_DIMENSIONS}. "
+            "Raise n_neighbors, or lower dim"
         )
     holder = _best_over_sizes(held_out, families[0], request, np.inf)
     for family in families[1:]:
         rival = _best_over_sizes(held_out, family, request, _CLEARLY_BETTER * holder.error)
-        if rival.error < _CLEARLY_BETTER * holder.error and advantage(rival.pooled, holder.pooled) > 1:
+        if (
+            rival.error < _CLEARLY_BETTER * holder.error
+            and advantage(rival.pooled, holder.pooled) > 1
+        ):
             holder = rival
     return holder

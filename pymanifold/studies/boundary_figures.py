@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
 from .. import plot
 from ..compare import CAVEAT, Comparison, compare_spectra
 from ..domains import Disc, Interval
@@ -25,7 +23,9 @@ def _regions() -> Any:
     ]
     for panel, (depth, rim, middle) in zip(axes, panels, strict=True):
         panel.add_patch(Circle((0, 0), 1, facecolor="#f4a582", edgecolor="black"))
-        panel.add_patch(Circle((0, 0), 1 - depth, facecolor="#d1e5f0", edgecolor="black", linestyle="--"))
+        panel.add_patch(
+            Circle((0, 0), 1 - depth, facecolor="#d1e5f0", edgecolor="black", linestyle="--")
+        )
         panel.text(0, 0, middle, ha="center")
         panel.set(xlim=(-1.05, 1.05), ylim=(-1.05, 1.05), aspect="equal", title=f"orange: {rim}")
         panel.set_axis_off()
@@ -35,8 +35,17 @@ def _regions() -> Any:
 
 def _interval_vectors(found: Comparison) -> Any:
     figure, (axes,) = plot.new_figure(size=(7.5, 4.4))
-    series = {f"{value:z.4f}": vector for value, vector in zip(found.matrix[:5], found.vectors.T, strict=False)}
-    plot.curves(axes, found.points[:, 0], series, xlabel="x", title="Eigenvectors of $I - W$, by eigenvalue / $\\epsilon^2$")
+    series = {
+        f"{value:z.4f}": vector
+        for value, vector in zip(found.matrix[:5], found.vectors.T, strict=False)
+    }
+    plot.curves(
+        axes,
+        found.points[:, 0],
+        series,
+        xlabel="x",
+        title="Eigenvectors of $I - W$, by eigenvalue / $\\epsilon^2$",
+    )
     axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))
     return figure
 
@@ -45,22 +54,34 @@ def _convergence(runs: list[Comparison], scaled: bool) -> Any:
     figure, (left, right) = plot.new_figure(1, 2)
     names = [f"{len(run.points):,} points" for run in runs]
     spectra = {name: run.matrix for name, run in zip(names, runs, strict=True)}
-    errors = {n: r.scaled_errors if scaled else r.relative_errors for n, r in zip(names, runs, strict=True)}
+    errors = {
+        n: r.scaled_errors if scaled else r.relative_errors
+        for n, r in zip(names, runs, strict=True)
+    }
     plot.by_index(left, spectra | {"$D_\\epsilon$": runs[0].operator}, "eigenvalue")
-    plot.by_index(right, errors, "|matrix $-\\ D_\\epsilon$| / $D_\\epsilon" + ("^{3/2}$" if scaled else "$"))
+    plot.by_index(
+        right, errors, "|matrix $-\\ D_\\epsilon$| / $D_\\epsilon" + ("^{3/2}$" if scaled else "$")
+    )
     figure.supxlabel(CAVEAT, fontsize=9)
     return figure
 
 
 def _caption(found: Comparison, j: int) -> str:
-    return f"number {j + 1}: $\\lambda$ = {found.operator[j]:.4f}, sup error {found.vector_errors[j]:.4f}"
+    return f"no. {j + 1}: $\\lambda$ = {found.operator[j]:.4f}, error {found.vector_errors[j]:.4f}"
 
 
 def _interval_functions(found: Comparison) -> Any:
     figure, axes = plot.new_figure(2, 2, (5.0, 3.0))
     for j, panel in enumerate(axes, 1):
-        panel.plot(found.points[:, 0], found.vectors[:, j], color="0.75", linewidth=5, label="eigenvector")
-        plot.curves(panel, found.points[:, 0], {"eigenfunction": found.functions[:, j]}, title=_caption(found, j))
+        panel.plot(
+            found.points[:, 0], found.vectors[:, j], color="0.75", linewidth=5, label="eigenvector"
+        )
+        plot.curves(
+            panel,
+            found.points[:, 0],
+            {"eigenfunction": found.functions[:, j]},
+            title=_caption(found, j),
+        )
         panel.set_ylim(-1.1, 1.55)
         panel.legend(loc="upper center", ncols=2)
     return figure

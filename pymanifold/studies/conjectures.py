@@ -40,16 +40,23 @@ class QuadraticForms(Result):
 def quadratic_forms(function: Callable[[Floats], Any], eps: float, n: int) -> QuadraticForms:
     """Evaluate Conjecture 1 for a function of an array of x, on n even points of [0, 1]."""
     operator, x = LimitOperator(Interval(), eps), Interval().grid(n)[:, 0]
-    energy, quotient = (operator.energy(lambda X: function(X[:, 0]), normalized=flag) for flag in (False, True))
+    energy, quotient = (
+        operator.energy(lambda X: function(X[:, 0]), normalized=flag) for flag in (False, True)
+    )
     values = as_floats(function(x), "the function's values")
     rows = values * (lle_operator(x[:, None], eps) @ values) / eps**2
     edges = np.concatenate([[0], (x[1:] + x[:-1]) / 2, [1]]) - 0.5
     masses = np.diff(np.sign(edges) * operator.weight_integral(abs(edges)))
-    return QuadraticForms(float(rows.sum()), quotient, float(rows.mean()), float(masses @ rows), energy)
+    return QuadraticForms(
+        float(rows.sum()), quotient, float(rows.mean()), float(masses @ rows), energy
+    )
 
 
 def perturbed_energy(
-    eps: float, value: float, angle: float, cutoffs: Any,
+    eps: float,
+    value: float,
+    angle: float,
+    cutoffs: Any,
     coefficients: Mapping[int, Callable[[Floats], Any]] | None = None,
 ) -> Floats:
     """Appendix A's energy (A.2) over the left layer, from x_0 + cutoff to eps.
@@ -91,8 +98,12 @@ def perturbed_energy(
 
     # w's singular factor is put in from t, which has digits that x has lost.
     safe = np.maximum(t, 1e-7)
-    w = operator.sturm_liouville(eps * (start + safe.ravel()))[2].reshape(t.shape) * (t / safe) ** (zeta - 1)
+    w = operator.sturm_liouville(eps * (start + safe.ravel()))[2].reshape(t.shape) * (t / safe) ** (
+        zeta - 1
+    )
     image = value * derivative(0)
     for order, coefficient in higher.items():
-        image += eps * coefficient(x) * derivative(as_count(order, "the order of a coefficient", 3, 12))
+        image += (
+            eps * coefficient(x) * derivative(as_count(order, "the order of a coefficient", 3, 12))
+        )
     return np.asarray((w * image * derivative(0) * eps * t * spans / 2) @ weights)

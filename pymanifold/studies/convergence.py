@@ -67,7 +67,9 @@ class ConvergenceStudy(Result):
         return figure
 
 
-def _measure(domain: RadialDomain, eps: float, m: int, count: int, boundary: str) -> tuple[float, ...]:
+def _measure(
+    domain: RadialDomain, eps: float, m: int, count: int, boundary: str
+) -> tuple[float, ...]:
     found = compare_spectra(domain, m, eps, count, boundary)
     errors = found.relative_errors, found.sampling_errors, found.model_errors
     largest = (np.nan if e is None else abs(e).max() for e in errors)
@@ -75,8 +77,12 @@ def _measure(domain: RadialDomain, eps: float, m: int, count: int, boundary: str
 
 
 def convergence_study(
-    domain: RadialDomain, grids: Sequence[int], eps: float | Sequence[float], count: int = 8,
-    boundary: str = "regular", executor: Any = None,
+    domain: RadialDomain,
+    grids: Sequence[int],
+    eps: float | Sequence[float],
+    count: int = 8,
+    boundary: str = "regular",
+    executor: Any = None,
 ) -> ConvergenceStudy:
     """Run `compare_spectra` for every grid size and eps.
 

@@ -78,7 +78,9 @@ def image_study(images: Any = None, bends: Any = (1e-8, 1e-10, 1e-12), rng: Seed
     linear = affine_fit(pixels, pixels @ truth)
     normals = linear.flat_directions
     if not len(normals):
-        raise ValueError("the images span all of their pixels, so there is no flat direction to bend")
+        raise ValueError(
+            "the images span all of their pixels, so there is no flat direction to bend"
+        )
     altered = pixels @ np.where(abs(linear.coef) < 1e-8, 0.18, linear.coef) + linear.intercept
     projected = affine_fit(pixels @ linear.directions.T, pixels @ truth)
 
@@ -93,7 +95,16 @@ def image_study(images: Any = None, bends: Any = (1e-8, 1e-10, 1e-12), rng: Seed
         rows.append([np.linalg.norm(fit.coef), *errors])
     norms, on, off = np.reshape(rows, (-1, 3)).T
     return ImageStudy(
-        linear.rank, linear.singular_values, truth, linear.coef,
-        float(abs(linear.predict(pixels) - pixels @ truth).max()), float(abs(altered - pixels @ truth).max()),
-        linear.directions @ truth, projected.coef, bends, norms, on, off,
+        linear.rank,
+        linear.singular_values,
+        truth,
+        linear.coef,
+        float(abs(linear.predict(pixels) - pixels @ truth).max()),
+        float(abs(altered - pixels @ truth).max()),
+        linear.directions @ truth,
+        projected.coef,
+        bends,
+        norms,
+        on,
+        off,
     )

@@ -20,20 +20,33 @@ def parabola_fit(kappa: float, noise: float = 0.0) -> tuple[Floats, Floats]:
     rng = np.random.default_rng(0)
     x = rng.uniform(-_SIZE, _SIZE, _POINTS)
     points = np.column_stack([x, kappa * x**2 + noise * rng.standard_normal(_POINTS)])
-    fit = affine_fit(points, _VALUE + points @ _GRADIENT + ((points @ _HESSIAN) * points).sum(axis=1) / 2)
+    fit = affine_fit(
+        points, _VALUE + points @ _GRADIENT + ((points @ _HESSIAN) * points).sum(axis=1) / 2
+    )
     return points, np.append(fit.coef, fit.intercept)
 
 
 def _solutions(values: Floats, label: str, cases: list[tuple[float, float]]) -> Any:
     fitted = np.array([parabola_fit(*case)[1] for case in cases])
-    theory = np.array([
-        np.append(*plane_curve_solution(kappa, _VALUE, _GRADIENT, _HESSIAN, size=_SIZE, noise=noise))
-        for kappa, noise in cases
-    ])
+    theory = np.array(
+        [
+            np.append(
+                *plane_curve_solution(kappa, _VALUE, _GRADIENT, _HESSIAN, size=_SIZE, noise=noise)
+            )
+            for kappa, noise in cases
+        ]
+    )
     figure, axes = plot.new_figure(1, 3, (3.9, 3.4))
     for column, (panel, name) in enumerate(zip(axes, ("$w_x$", "$w_y$", "$b$"), strict=True)):
         panel.plot(values, fitted[:, column], "o", markersize=3, label="fit")
-        plot.curves(panel, values, {"leading order": theory[:, column]}, xscale="log", xlabel=label, title=name)
+        plot.curves(
+            panel,
+            values,
+            {"leading order": theory[:, column]},
+            xscale="log",
+            xlabel=label,
+            title=name,
+        )
         panel.ticklabel_format(axis="y", useOffset=False)
     return figure
 
@@ -50,7 +63,10 @@ def _noisy_samples() -> Any:
 def curve_figures() -> Iterator[tuple[str, Any]]:
     kappas, noises = np.geomspace(1e-3, 10, 25), np.geomspace(1e-6, 1, 31)
     yield "regression-figure-2", _solutions(kappas, "$\\kappa$", [(kappa, 0.0) for kappa in kappas])
-    yield "regression-figure-5", _solutions(noises, "$\\sigma$", [(_KAPPA, noise) for noise in noises])
+    yield (
+        "regression-figure-5",
+        _solutions(noises, "$\\sigma$", [(_KAPPA, noise) for noise in noises]),
+    )
     yield "regression-figure-6", _noisy_samples()
 
 
@@ -65,11 +81,23 @@ def image_figures(study: ImageStudy) -> Iterator[tuple[str, Any]]:
     figure, (left, right) = plot.new_figure(1, 2)
     _weights(left, study.fitted, study.truth, f"least norm: error {study.fit_error:.0e}", "pixel")
     altered = np.where(abs(study.fitted) < 1e-8, 0.18, study.fitted)
-    _weights(right, altered, study.truth, f"zeros changed to 0.18: error {study.altered_error:.0e}", "pixel")
+    _weights(
+        right,
+        altered,
+        study.truth,
+        f"zeros changed to 0.18: error {study.altered_error:.0e}",
+        "pixel",
+    )
     yield "regression-figure-3", figure
 
     figure, (left, right) = plot.new_figure(1, 2)
     left.semilogy(np.maximum(study.singular_values, 1e-17 * study.singular_values[0]))
     left.set(xlabel="direction", title=f"singular values: rank {study.rank}")
-    _weights(right, study.projected_fitted, study.projected_truth, "within the span, the fit is unique", "direction")
+    _weights(
+        right,
+        study.projected_fitted,
+        study.projected_truth,
+        "within the span, the fit is unique",
+        "direction",
+    )
     yield "regression-figure-4", figure

@@ -37,7 +37,8 @@ struct Series {
             const Doubles order = exponent + static_cast<double>(j);
             const Doubles determinant = order * (order - drift[0]) - slope[0] * coupling[0];
             // It vanishes where the other solution's exponent is met: that solution is left out.
-            const Doubles inverse = magnitude(determinant, Doubles{}) > 1e-9 ? 1 / determinant : Doubles{};
+            const Doubles inverse =
+                magnitude(determinant, Doubles{}) > 1e-9 ? 1 / determinant : Doubles{};
             u[j] = ((order - drift[0]) * first + slope[0] * second) * inverse;
             v[j] = (coupling[0] * first + order * second) * inverse;
             const Doubles size = magnitude(u[j], v[j]);
@@ -95,7 +96,8 @@ void frobenius_chain(Input tables, Input problems, double tolerance, Output ends
                 series.v[0] = v / size;
             }
             for (Size lane = 0; lane < lanes; ++lane)
-                unconverged[first + lane] = static_cast<std::uint8_t>(((converged >> lane) & 1U) == 0);
+                unconverged[first + lane] =
+                    static_cast<std::uint8_t>(((converged >> lane) & 1U) == 0);
         }
     });
 }

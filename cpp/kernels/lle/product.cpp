@@ -132,7 +132,8 @@ struct Lattice {
                 ball[s].low = sums.of(line + stencil.row(s)[0]) - stencil.row(s)[1];
                 ball[s].high = ball[s].low + 2 * stencil.row(s)[1] + 1;
             }
-            with_dimension(slope.cols(), [&]<int D>() { multiply_line<D ? D : 4>(line, ball, lanes); });
+            with_dimension(slope.cols(),
+                           [&]<int D> { multiply_line<D ? D : 4>(line, ball, lanes); });
         }
     }
 
@@ -147,7 +148,8 @@ struct Lattice {
             V totals[kBatch] = {};
             for (const Run<V>& run : ball) {
 #pragma GCC unroll 8
-                for (Size b = 0; b < kBatch; ++b) totals[b] += run.high[first + b] - run.low[first + b];
+                for (Size b = 0; b < kBatch; ++b)
+                    totals[b] += run.high[first + b] - run.low[first + b];
             }
             V stored[kBatch];
             std::memcpy(stored, totals, sizeof totals);
@@ -200,7 +202,8 @@ void sparse_product(View<const Size> indptr, View<const Index> indices, Input we
                 sparse_rows<4, Doubles>(columns, values, count, step, first, column);
             for (; column + 2 * kLanes <= width; column += 2 * kLanes)
                 sparse_rows<2, Doubles>(columns, values, count, step, first, column);
-            if (column < width) sparse_rows<1, Doubles>(columns, values, count, step, first, column);
+            if (column < width)
+                sparse_rows<1, Doubles>(columns, values, count, step, first, column);
         }
     });
 }

@@ -26,8 +26,9 @@ void sparse_product(View<const Size> indptr, View<const Index> indices, Input we
 void line_product(Input positions, View<const Index> windows, View<const Size> groups, Input level,
                   Input slope, const Step& step);
 
-// Points are sorted into lines along the last of up to four axes, at whole `positions`. A row of `stencil` is a
-// run of the ball: its offset in lines, its half-length, and its offset along each other axis.
+// Points are sorted into lines along the last of up to four axes, at whole `positions`. A row of
+// `stencil` is a run of the ball: its offset in lines, its half-length, and its offset along each
+// other axis.
 void lattice_product(View<const Size> line_starts, View<const Index> positions, Size line_length,
                      View<const Size> stencil, Input level, Input slope, const Step& step);
 

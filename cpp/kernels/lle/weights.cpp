@@ -25,7 +25,8 @@ public:
     double solve(const double* centre, const Index* row, Size count, Size own) {
         const Size k = count - static_cast<Size>(own >= 0);
         raw.reserve(round_up(count, kPad));
-        return k > dimension() ? by_covariance(centre, row, count, k) : by_gram(centre, row, count, own);
+        return k > dimension() ? by_covariance(centre, row, count, k)
+                               : by_gram(centre, row, count, own);
     }
 
     Buffer<double> raw;
@@ -42,7 +43,8 @@ private:
     }
 
     double by_covariance(const double* centre, const Index* row, Size count, Size k) {
-        const Size width = dimension(), length = round_up(count, kPad), stride = round_up(width, kPad);
+        const Size width = dimension(), length = round_up(count, kPad),
+                   stride = round_up(width, kPad);
         double* offsets = offsets_.reserve(width * length);
         for (Size a = 0; a < width; ++a) std::fill_n(offsets + (a + 1) * length - kPad, kPad, 0.0);
         for (Size j = 0; j < count; ++j) {
@@ -103,8 +105,9 @@ private:
 void lle_weights(Input points, Input centres, View<const Size> indptr, View<const Index> indices,
                  double c, double reg, bool subtract, Output weights, View<std::uint8_t> failed) {
     const Size rows = centres.rows(), typical = 8 + indptr[rows] / rows;
-    const Size grain = grain_for(typical * (points.cols() + 4) * (2 + std::min(typical, points.cols()) / 8));
-    with_dimension(points.cols(), [&]<int D>() {
+    const Size grain =
+        grain_for(typical * (points.cols() + 4) * (2 + std::min(typical, points.cols()) / 8));
+    with_dimension(points.cols(), [&]<int D> {
         parallel_for(rows, grain, [&](Size begin, Size end) {
             RowSolver<D> solver(points, c, reg);
             for (Size i = begin; i < end; ++i) {

@@ -71,7 +71,8 @@ private:
         const double inverse = spread > 0 ? 1 / spread : 0;
         double *weights = pca_.weights.data(), *kernel = kernel_.data();
         for (Size j = 0; j < k_; ++j)
-            weights[j] = kernel[j] = (edge - distances[j]) * (edge + distances[j]) * inverse + 1e-12;
+            weights[j] = kernel[j] =
+                (edge - distances[j]) * (edge + distances[j]) * inverse + 1e-12;
         if (in_.sample_weights)
             for (Size j = 0; j < k_; ++j) weights[j] *= in_.sample_weights[members[j]];
         Doubles total{};
@@ -82,7 +83,8 @@ private:
             kernel[j] *= share;
         }
         for (Size t = 0; t < targets_; ++t)
-            for (Size j = 0; j < k_; ++j) y_[t * length_ + j] = in_.targets[members[j] * targets_ + t];
+            for (Size j = 0; j < k_; ++j)
+                y_[t * length_ + j] = in_.targets[members[j] * targets_ + t];
 
         pca_.load(members, nullptr);
         m_ = in_.dimension;
@@ -95,7 +97,8 @@ private:
         double farthest = 0;
         std::fill_n(smoother_.data(), length_, 0.0);
         for (Size i = 0; i < m_; ++i)
-            for (Size j = 0; j < length_; ++j) smoother_[j] += std::pow(pca_.scores[i * length_ + j], 2);
+            for (Size j = 0; j < length_; ++j)
+                smoother_[j] += std::pow(pca_.scores[i * length_ + j], 2);
         for (Size j = 0; j < k_; ++j) farthest = std::max(farthest, smoother_[j]);
         farthest = std::sqrt(farthest);
         unit_ = std::max(leading, 0.01 * farthest);
@@ -106,20 +109,23 @@ private:
         const double per_unit = 1 / unit_;
         for (Size a = 0; a < pca_.dimension; ++a)
             query_[a] = (in_.queries.row(query)[a] - origin[a] - pca_.mean[a]) * per_unit;
-        for (Size i = 0; i < m_; ++i) query_z_[i] = dot(query_.data(), &pca_.axes[i * width_], width_);
+        for (Size i = 0; i < m_; ++i)
+            query_z_[i] = dot(query_.data(), &pca_.axes[i * width_], width_);
 
         double* terms = terms_.data();
         std::fill_n(terms, k_, 1.0);
         for (Size at = 0; at < m_ * length_; ++at) terms[length_ + at] = pca_.scores[at] * per_unit;
         each_quadratic([&](Size term, Size i, Size j, double factor) {
             for (Size at = 0; at < length_; at += kLanes)
-                store(terms + term * length_ + at,
-                      factor * load(terms + (1 + i) * length_ + at) * load(terms + (1 + j) * length_ + at));
+                store(terms + term * length_ + at, factor * load(terms + (1 + i) * length_ + at) *
+                                                       load(terms + (1 + j) * length_ + at));
         });
         for (Size term = 0; term < count_; ++term)
             for (Size at = 0; at < length_; at += kLanes)
-                store(&weighted_[term * length_ + at], load(terms + term * length_ + at) * load(weights + at));
-        row_products(weighted_.data(), count_, terms, count_, length_, normal_matrix_.data(), stride_, true);
+                store(&weighted_[term * length_ + at],
+                      load(terms + term * length_ + at) * load(weights + at));
+        row_products(weighted_.data(), count_, terms, count_, length_, normal_matrix_.data(),
+                     stride_, true);
 
         if (!curved()) return;
         for (Size term = 0; term < count_; ++term) {
@@ -128,7 +134,8 @@ private:
             for (Size at = 0; at < width_; at += kLanes) {
                 Doubles value = load(moment + at) * per_unit;
                 for (Size i = 0; i < m_; ++i)
-                    value -= normal_matrix_[term * stride_ + 1 + i] * load(&pca_.axes[i * width_ + at]);
+                    value -=
+                        normal_matrix_[term * stride_ + 1 + i] * load(&pca_.axes[i * width_ + at]);
                 store(moment + at, value);
             }
         }
@@ -145,12 +152,14 @@ private:
         for (Size at = 0; at < width_; at += kLanes) {
             for (Size j = 0; j < count_; ++j) {
                 Doubles value = load(&moments_[j * width_ + at]);
-                for (Size i = 0; i < j; ++i) value -= factor_[i * stride_ + j] * load(bend + i * width_ + at);
+                for (Size i = 0; i < j; ++i)
+                    value -= factor_[i * stride_ + j] * load(bend + i * width_ + at);
                 store(bend + j * width_ + at, value * factor_[j * stride_ + j]);
             }
             for (Size j = count_ - 1; j >= 0; --j) {
                 Doubles value = load(bend + j * width_ + at);
-                for (Size i = j + 1; i < count_; ++i) value -= factor_[j * stride_ + i] * load(bend + i * width_ + at);
+                for (Size i = j + 1; i < count_; ++i)
+                    value -= factor_[j * stride_ + i] * load(bend + i * width_ + at);
                 store(bend + j * width_ + at, value * factor_[j * stride_ + j]);
             }
         }
@@ -160,7 +169,9 @@ private:
     void place_foot() {
         at_foot_[0] = 1;
         std::copy_n(foot_.data(), m_, &at_foot_[1]);
-        each_quadratic([&](Size term, Size i, Size j, double factor) { at_foot_[term] = factor * foot_[i] * foot_[j]; });
+        each_quadratic([&](Size term, Size i, Size j, double factor) {
+            at_foot_[term] = factor * foot_[i] * foot_[j];
+        });
         combine_rows(foot_.data(), pca_.axes.data(), m_, width_, direction_.data());
         combine_rows(at_foot_.data(), bend_.data(), curved() ? count_ : 0, width_, miss_.data());
         for (Size at = 0; at < width_; at += kLanes)
@@ -178,11 +189,13 @@ private:
         });
         for (Size i = 0; i < m_; ++i) {
             double* tangent = &tangents_[i * width_];
-            combine_rows(&slopes_[i * stride_], bend_.data(), curved() ? count_ : 0, width_, tangent);
+            combine_rows(&slopes_[i * stride_], bend_.data(), curved() ? count_ : 0, width_,
+                         tangent);
             add_scaled(1, &pca_.axes[i * width_], width_, tangent);
         }
         if (!curved()) return;
-        row_products(tangents_.data(), m_, tangents_.data(), m_, width_, metric_.data(), stride, true);
+        row_products(tangents_.data(), m_, tangents_.data(), m_, width_, metric_.data(), stride,
+                     true);
         cholesky(metric_.data(), m_, stride, kLeastPivot);
     }
 
@@ -199,7 +212,8 @@ private:
         for (int pass = 0; curved() && pass < 2; ++pass) {
             place_foot();
             linearize();
-            for (Size i = 0; i < m_; ++i) step_[i] = dot(&tangents_[i * width_], miss_.data(), width_);
+            for (Size i = 0; i < m_; ++i)
+                step_[i] = dot(&tangents_[i * width_], miss_.data(), width_);
             cholesky_solve(metric_.data(), m_, round_up(m_, kPad), step_.data());
             shorten(step_.data(), 1);
             for (Size i = 0; i < m_; ++i) foot_[i] += step_[i];
@@ -221,7 +235,8 @@ private:
             }
             // The smoother sums to 1 only up to rounding, which a large level would magnify.
             Doubles change{};
-            for (Size j = 0; j < length_; j += kLanes) change = fused(load(&smoother_[j]), load(y + j) - y[0], change);
+            for (Size j = 0; j < length_; j += kLanes)
+                change = fused(load(&smoother_[j]), load(y + j) - y[0], change);
             const double value = y[0] + sum(change), slack = kOvershoot * (high - low);
             values[t] = std::clamp(value, low - slack, high + slack);
             limited_ = limited_ || values[t] != value;
@@ -246,7 +261,8 @@ private:
             for (Size term = 0; term < count_; ++term) dual_[term] = terms_[term * length_ + j];
             cholesky_solve(factor_.data(), count_, stride_, dual_.data());
             double leverage = 0;
-            for (Size term = 0; term < count_; ++term) leverage += dual_[term] * weighted_[term * length_ + j];
+            for (Size term = 0; term < count_; ++term)
+                leverage += dual_[term] * weighted_[term * length_ + j];
             left += kernel_[j] * (1 - leverage);
         }
         return left;
@@ -264,14 +280,17 @@ private:
             if (out_.spreads) {
                 combine_rows(coefficients, terms_.data(), count_, length_, smoother_.data());
                 double squares = 0;
-                for (Size j = 0; j < k_; ++j) squares += pca_.weights[j] * std::pow(y[j] - smoother_[j], 2);
+                for (Size j = 0; j < k_; ++j)
+                    squares += pca_.weights[j] * std::pow(y[j] - smoother_[j], 2);
                 out_.spreads.row(query)[t] = std::sqrt(squares / left);
             }
             if (!out_.gradients) continue;
-            for (Size i = 0; i < m_; ++i) step_[i] = dot(&slopes_[i * stride_], coefficients, stride_) / unit_;
+            for (Size i = 0; i < m_; ++i)
+                step_[i] = dot(&slopes_[i * stride_], coefficients, stride_) / unit_;
             if (curved()) cholesky_solve(metric_.data(), m_, round_up(m_, kPad), step_.data());
             combine_rows(step_.data(), tangents_.data(), m_, width_, direction_.data());
-            std::copy_n(direction_.data(), pca_.dimension, out_.gradients.row(query) + t * pca_.dimension);
+            std::copy_n(direction_.data(), pca_.dimension,
+                        out_.gradients.row(query) + t * pca_.dimension);
         }
     }
 
@@ -282,10 +301,10 @@ private:
     Size length_, width_, m_ = 0, count_ = 0, stride_ = 0;
     double unit_ = 1, reach_ = 0;
     bool limited_ = false;
-    Buffer<double> terms_, weighted_, y_, kernel_, smoother_;                      // along the patch
-    Buffer<double> query_, miss_, direction_, tangents_, moments_, bend_;          // ambient
+    Buffer<double> terms_, weighted_, y_, kernel_, smoother_;              // along the patch
+    Buffer<double> query_, miss_, direction_, tangents_, moments_, bend_;  // ambient
     Buffer<double> normal_matrix_, factor_, at_foot_, dual_, coefficients_, slopes_;  // by term
-    Buffer<double> query_z_, foot_, step_, metric_;                                // in the chart
+    Buffer<double> query_z_, foot_, step_, metric_;  // in the chart
 };
 
 }  // namespace

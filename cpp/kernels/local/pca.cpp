@@ -46,10 +46,11 @@ void PatchPca::load(const Size* members, const double* centre) {
             for (Size a = 0; a < dimension; ++a) offset[a] = point[a] - origin[a];
         }
     } else {
-        with_dimension(dimension, [&]<int D>() {
+        with_dimension(dimension, [&]<int D> {
             for (Size j = 0; j < k; ++j) {
                 const double* point = points_.data + members[j] * dimension;
-                for (Size a = 0; a < (D ? D : dimension); ++a) offsets_[a * length + j] = point[a] - origin[a];
+                for (Size a = 0; a < (D ? D : dimension); ++a)
+                    offsets_[a * length + j] = point[a] - origin[a];
             }
         });
     }
@@ -86,11 +87,13 @@ void PatchPca::form_matrix() {
         row_products(offsets_.data(), k, offsets_.data(), k, width, matrix, stride_, true);
         for (Size i = 0; i < k; ++i)
             for (Size j = 0; j < length; j += kLanes)
-                store(matrix + i * stride_ + j, pm::load(matrix + i * stride_ + j) * pm::load(&roots_[j]) * roots_[i]);
+                store(matrix + i * stride_ + j,
+                      pm::load(matrix + i * stride_ + j) * pm::load(&roots_[j]) * roots_[i]);
     } else {
         for (Size a = 0; a < dimension; ++a)
             for (Size j = 0; j < length; j += kLanes)
-                store(&scaled_[a * length + j], pm::load(&offsets_[a * length + j]) * pm::load(&weights[j]));
+                store(&scaled_[a * length + j],
+                      pm::load(&offsets_[a * length + j]) * pm::load(&weights[j]));
         row_products(scaled_.data(), order, offsets_.data(), order, length, matrix, stride_, true);
     }
     total_variance = 0;
@@ -102,7 +105,8 @@ void PatchPca::orthonormalize(double* rows, Size count, Size row_length) const {
     for (Size i = 0; i < count; ++i) {
         double* row = rows + i * row_length;
         for (Size e = 0; e < i; ++e)
-            add_scaled(-dot(row, rows + e * row_length, row_length), rows + e * row_length, row_length, row);
+            add_scaled(-dot(row, rows + e * row_length, row_length), rows + e * row_length,
+                       row_length, row);
         const double norm = std::sqrt(dot(row, row, row_length));
         scale(row, row_length, norm > 0 ? 1 / norm : 0);
     }
@@ -118,7 +122,8 @@ bool PatchPca::iterate(Size count) {
     for (Size i = 0; i < count; ++i) {
         for (Size j = 0; j < stride_; ++j) {
             state = state * 6364136223846793005U + 1442695040888963407U;
-            basis[i * stride_ + j] = j < order ? static_cast<double>(state >> 11) * 0x1p-53 - 0.5 : 0;
+            basis[i * stride_ + j] =
+                j < order ? static_cast<double>(state >> 11) * 0x1p-53 - 0.5 : 0;
         }
     }
     const auto multiply = [&](const double* from, double* to) {
@@ -201,7 +206,8 @@ Size PatchPca::find_span() {
         double* axis = &axes[found * width];
         std::copy_n(&offsets_[j * width], width, axis);
         const double before = dot(axis, axis, width);
-        for (Size e = 0; e < found; ++e) add_scaled(-dot(axis, &axes[e * width], width), &axes[e * width], width, axis);
+        for (Size e = 0; e < found; ++e)
+            add_scaled(-dot(axis, &axes[e * width], width), &axes[e * width], width, axis);
         const double after = dot(axis, axis, width);
         if (!(after > kNoise * std::max(before, total_variance))) continue;
         scale(axis, width, 1 / std::sqrt(after));
@@ -230,7 +236,8 @@ void local_pca(Input points, View<const Size> members, Input weights, Input cent
             std::copy_n(pca.variances.data(), variances.cols(), variances.row(i));
             for (Size c = 0; c < count; ++c) {
                 if (scores) std::copy_n(&pca.scores[c * pca.length], k, scores.row(i) + c * k);
-                if (axes) std::copy_n(&pca.axes[c * pca.width], dimension, axes.row(i) + c * dimension);
+                if (axes)
+                    std::copy_n(&pca.axes[c * pca.width], dimension, axes.row(i) + c * dimension);
             }
         }
     });

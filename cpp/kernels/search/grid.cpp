@@ -35,18 +35,19 @@ Grid::Grid(Input points, Input origin, double cell, View<const Size> shape)
 void Grid::nearest(Input queries, Output distances, View<Size> indices) const {
     const Size k = indices.cols();
     const double cell = 1 / (inverse_cell_ * inverse_cell_);
-    const double cells_across = std::pow(1 + static_cast<double>(k) / 4,
-                                         1 / static_cast<double>(points_.dimension));
+    const double cells_across =
+        std::pow(1 + static_cast<double>(k) / 4, 1 / static_cast<double>(points_.dimension));
     const double too_far = 16 * cells_across * cells_across * cell;
-    with_dimension(points_.dimension, [&]<int D>() {
+    with_dimension(points_.dimension, [&]<int D> {
         const auto search = [&](const double* query, Index, Nearest& nearest) {
             double bound = nearest.guess() > 0 ? std::min(nearest.guess(), too_far) : cell;
-            for (; bound <= too_far; bound = std::max(2 * bound, cell / 16)) {
+            while (bound <= too_far) {
                 nearest.start(bound);
                 visit_box<D>(query, query, std::sqrt(bound), [&](Size begin, Size end) {
                     nearest.scan<D>(points_, begin, end, query);
                 });
                 if (nearest.finish()) return true;
+                bound = std::max(2 * bound, cell / 16);
             }
             return false;
         };

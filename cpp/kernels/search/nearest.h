@@ -68,8 +68,8 @@ public:
         rank();
         const double last = ranked_distances_[k_ - 1], middle = ranked_distances_[(k_ - 1) / 2];
         if (covering(last) > bound_) return false;
-        const double wanted = k_ == 1 ? 4 * last * last
-                                      : covering(last) + surplus_ * (last * last - middle * middle);
+        const double wanted =
+            k_ == 1 ? 4 * last * last : covering(last) + surplus_ * (last * last - middle * middle);
         guess_ = guess_ > 0 && guess_ < 8 * wanted ? 0.75 * guess_ + 0.25 * wanted : wanted;
         return true;
     }

@@ -118,7 +118,8 @@ struct BallSink {
 
     void offer(Size query, Size point, float /*lower*/) {
         if (!balls.queries && !balls.keep_self && query == point) return;
-        const double square = squared_distance(queries.row(query), points.row(point), points.cols());
+        const double square =
+            squared_distance(queries.row(query), points.row(point), points.cols());
         if (square > balls.radii[query] * balls.radii[query]) return;
         const Size place = counts[query]++;
         if (balls.indices) balls.indices[balls.indptr[query] + place] = static_cast<Index>(point);
@@ -154,7 +155,8 @@ void screen_tile(const Panels& rows, Size row, const Panels& columns, Size colum
             store(&lowers[r][half * kFloatLanes], lower);
             forward[r] |= at_most(lower, splat(sink.limits[row + r])) << (half * kFloatLanes);
             if (mirror)
-                backward[r] |= at_most(lower, load<Floats>(&sink.limits[first])) << (half * kFloatLanes);
+                backward[r] |= at_most(lower, load<Floats>(&sink.limits[first]))
+                               << (half * kFloatLanes);
         }
         any |= static_cast<unsigned>((forward[r] | backward[r]) != 0) << r;
     }
@@ -176,20 +178,21 @@ Panels::Panels(Input points, const double* centre, double scale)
       floors(round_up(count, kPanel), std::numeric_limits<float>::quiet_NaN()),
       // In units of 2^-24 (|x|^2 + |y|^2): D for the sum, 4 for the inputs, and a few to combine.
       margin(static_cast<float>(std::expm1(static_cast<double>(dimension + 16) * 0x1p-24 * 1.1))) {
-    parallel_for(round_up(count, kPanel) / kPanel, grain_for(kPanel * dimension), [&](Size panel, Size end) {
-        for (; panel < end; ++panel) {
-            float* to = &values[panel * kPanel * dimension];
-            const Size filled = std::min(kPanel, count - panel * kPanel);
-            if (filled < kPanel) std::fill_n(to, kPanel * dimension, 0.0F);
-            for (Size lane = 0; lane < filled; ++lane) {
-                const double* point = points.row(panel * kPanel + lane);
-                for (Size d = 0; d < dimension; ++d)
-                    to[d * kPanel + lane] = static_cast<float>((point[d] - centre[d]) * scale);
-                const double norm = squared_distance(point, centre, dimension) * scale * scale;
-                floors[panel * kPanel + lane] = static_cast<float>(norm / (1 + double{margin}));
+    parallel_for(
+        round_up(count, kPanel) / kPanel, grain_for(kPanel * dimension), [&](Size panel, Size end) {
+            for (; panel < end; ++panel) {
+                float* to = &values[panel * kPanel * dimension];
+                const Size filled = std::min(kPanel, count - panel * kPanel);
+                if (filled < kPanel) std::fill_n(to, kPanel * dimension, 0.0F);
+                for (Size lane = 0; lane < filled; ++lane) {
+                    const double* point = points.row(panel * kPanel + lane);
+                    for (Size d = 0; d < dimension; ++d)
+                        to[d * kPanel + lane] = static_cast<float>((point[d] - centre[d]) * scale);
+                    const double norm = squared_distance(point, centre, dimension) * scale * scale;
+                    floors[panel * kPanel + lane] = static_cast<float>(norm / (1 + double{margin}));
+                }
             }
-        }
-    });
+        });
 }
 
 Screen::Screen(Input points, Input centre, double scale)
@@ -245,7 +248,8 @@ void Screen::nearest(Input queries, Output distances, View<Size> indices) const 
 
 void Screen::balls(const Balls& balls) const {
     std::optional<Panels> own;
-    const Panels& rows = balls.queries ? own.emplace(balls.queries, centre_.data(), scale_) : panels_;
+    const Panels& rows =
+        balls.queries ? own.emplace(balls.queries, centre_.data(), scale_) : panels_;
     BallSink sink{points_, balls.queries ? balls.queries : points_, balls,
                   std::vector<float>(round_up(rows.count, kPanel)), std::vector<Size>(rows.count)};
     for (Size i = 0; i < rows.count; ++i)

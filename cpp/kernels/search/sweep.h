@@ -180,7 +180,7 @@ private:
 template <class Structure>
 void sweep_balls(const Structure& structure, const Balls& balls) {
     const SortedQueries sorted(structure, balls.queries);
-    with_dimension(sorted->dimension, [&]<int D>() {
+    with_dimension(sorted->dimension, [&]<int D> {
         parallel_for(sorted->count, 512, [&](Size begin, Size end) {
             BallGroup<D, Structure> group(structure, balls);
             double query[kMostColumns];

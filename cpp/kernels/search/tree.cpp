@@ -122,8 +122,9 @@ Tree::Tree(Input points, bool projected) : projected_(projected) {
     points_.resize(n, dimension);
     Index* ids = points_.ids.data();
     std::iota(ids, ids + n, 0);
-    with_dimension(dimension, [&]<int D>() {
-        const Splitter<D> splitter{rows.data(), ids, dimension, (D ? 6 : 12) * std::max<Size>(kLanes, 4)};
+    with_dimension(dimension, [&]<int D> {
+        const Splitter<D> splitter{rows.data(), ids, dimension,
+                                   (D ? 6 : 12) * std::max<Size>(kLanes, 4)};
         nodes_ = splitter.build(static_cast<Index>(n));
     });
     parallel_for(n, 32768, [&](Size begin, Size end) {
@@ -173,13 +174,16 @@ Size Tree::nearest(Input queries, const FullPoints& full, Output distances,
                    View<Size> indices) const {
     const Size k = indices.cols(), dimension = points_.dimension;
     std::vector<Size> reads(indices.rows() <= 256 ? indices.rows() : 0);
-    with_dimension(dimension, [&]<int D>() {
+    with_dimension(dimension, [&]<int D> {
         const auto plain = [&](const double* query, Index, Nearest& nearest, Size& read) {
-            descend<D>(0, query, [&] { return nearest.bound(); }, [&](const Node& leaf) {
-                const Size end = leaf.axis < 0 ? std::min<Size>(leaf.end, leaf.begin + k + 1) : leaf.end;
-                nearest.scan<D>(points_, leaf.begin, end, query);
-                read += (end - leaf.begin) * dimension;
-            });
+            descend<D>(
+                0, query, [&] { return nearest.bound(); },
+                [&](const Node& leaf) {
+                    const Size end =
+                        leaf.axis < 0 ? std::min<Size>(leaf.end, leaf.begin + k + 1) : leaf.end;
+                    nearest.scan<D>(points_, leaf.begin, end, query);
+                    read += (end - leaf.begin) * dimension;
+                });
         };
         const auto guided = [&](const double* query, Index id, Nearest& nearest, Size& read) {
             const double* whole = (queries ? full.queries : full.points).row(id);
@@ -193,7 +197,9 @@ Size Tree::nearest(Input queries, const FullPoints& full, Output distances,
                     auto mask = at_most(points_.squared_distances<D>(at, query), limit);
                     for (mask &= first_lanes(leaf.end - at); mask; mask &= mask - 1) {
                         const Index other = points_.ids[at + __builtin_ctz(mask)];
-                        nearest.offer(squared_distance(whole, full.points.row(other), full.points.cols()), other);
+                        nearest.offer(
+                            squared_distance(whole, full.points.row(other), full.points.cols()),
+                            other);
                         read += full.points.cols() + 32;
                     }
                 }

@@ -19,8 +19,10 @@ constexpr Size kNarrow = 8;  // panels up to this width are factored column by c
 // c -= a b'. With `trapezoid`, entries above the diagonal are not needed.
 void update(Block c, Block a, Block b, Size rows, Size columns, Size depth, bool trapezoid) {
     if (rows == 0 || columns == 0) return;
-    if (rows * columns * depth < (Size{1} << 21)) return subtract_product(c, a, b, rows, columns, depth);
-    const Size height = columns > 2 * kTile ? 4 * kTile : std::min(4 * kTile, round_up(rows / 2, 24));
+    if (rows * columns * depth < (Size{1} << 21))
+        return subtract_product(c, a, b, rows, columns, depth);
+    const Size height =
+        columns > 2 * kTile ? 4 * kTile : std::min(4 * kTile, round_up(rows / 2, 24));
     const Size down = (rows + height - 1) / height, across = (columns + kTile - 1) / kTile;
     parallel_for(down * across, 1, [&](Size tile, Size) {
         const Size column = tile / down * kTile, end = std::min(rows, (tile % down + 1) * height);
@@ -48,9 +50,11 @@ struct Panels {
         const Size middle = begin + round_up((end - begin) / 2, kNarrow);
         eliminate(begin, middle);
         const Block left = lower.from(middle, begin), right = upper.from(middle, begin);
-        update(lower.from(middle, middle), left, right, size - middle, end - middle, middle - begin, true);
+        update(lower.from(middle, middle), left, right, size - middle, end - middle, middle - begin,
+               true);
         if (!symmetric())
-            update(upper.from(middle, middle), right, left, size - middle, end - middle, middle - begin, true);
+            update(upper.from(middle, middle), right, left, size - middle, end - middle,
+                   middle - begin, true);
         eliminate(middle, end);
     }
 
@@ -87,7 +91,8 @@ struct Arrows {
                     __builtin_prefetch(&pattern.indices[ahead]);
                     __builtin_prefetch(&entries[ahead]);
                 }
-                for (Size at = pattern.indptr[plan.order[i]]; at < pattern.indptr[plan.order[i] + 1]; ++at) {
+                for (Size at = pattern.indptr[plan.order[i]];
+                     at < pattern.indptr[plan.order[i] + 1]; ++at) {
                     const Index j = plan.position[pattern.indices[at]];
                     if (!symmetric || j <= i) visit(std::min(i, j), j <= i ? i : ~j, at);
                 }
@@ -112,8 +117,13 @@ class Eliminator {
 public:
     Eliminator(const Plan& plan, const Arrows& arrows, Input shift, double* lower, double* upper,
                std::vector<Buffer<double>>& complements)
-        : plan_(plan), arrows_(arrows), shift_(shift), lower_(lower), upper_(upper),
-          complements_(complements), local_(std::ssize(plan.order)) {}
+        : plan_(plan),
+          arrows_(arrows),
+          shift_(shift),
+          lower_(lower),
+          upper_(upper),
+          complements_(complements),
+          local_(std::ssize(plan.order)) {}
 
     Size eliminate(Index f) {
         const Front& front = plan_.fronts[f];
@@ -123,8 +133,10 @@ public:
         parallel_for(size, grain_for(size), [&](Size begin, Size end) {
             const Size split = std::clamp(pivots, begin, end);
             std::fill(&panels.lower(0, begin), &panels.lower(0, split), 0.0);
-            if (!panels.symmetric()) std::fill(&panels.upper(0, begin), &panels.upper(0, split), 0.0);
-            if (split < end) std::fill(&complement(0, split - pivots), &complement(0, end - pivots), 0.0);
+            if (!panels.symmetric())
+                std::fill(&panels.upper(0, begin), &panels.upper(0, split), 0.0);
+            if (split < end)
+                std::fill(&complement(0, split - pivots), &complement(0, end - pivots), 0.0);
         });
 
         Index place = 0;
@@ -169,7 +181,8 @@ private:
                         to[places[i] - pivots] += from[i];
                 }
                 if (panels.symmetric()) continue;
-                for (Size i = 0; i < std::min(j, inside); ++i) panels.upper(place, places[i]) += from[i];
+                for (Size i = 0; i < std::min(j, inside); ++i)
+                    panels.upper(place, places[i]) += from[i];
             }
         });
         complements_[child] = {};
@@ -191,10 +204,12 @@ Factor::Factor(View<const Size> indptr, View<const Index> indices, bool symmetri
 }
 
 Size Factor::bytes() const {
-    return 8 * ((symmetric_ ? 1 : 2) * plan_.entries + 2 * plan_.largest_update * plan_.largest_update);
+    return 8 *
+           ((symmetric_ ? 1 : 2) * plan_.entries + 2 * plan_.largest_update * plan_.largest_update);
 }
 
-Size Factor::factorize(View<const Size> indptr, View<const Index> indices, Input values, Input shift) {
+Size Factor::factorize(View<const Size> indptr, View<const Index> indices, Input values,
+                       Input shift) {
     const Arrows arrows({indptr, indices}, values, plan_, symmetric_);
     double* lower = lower_.reserve(plan_.entries);
     double* upper = symmetric_ ? lower : upper_.reserve(plan_.entries);

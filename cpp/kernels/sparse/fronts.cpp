@@ -48,12 +48,14 @@ std::vector<Index> Plan::postorder(const Graph& graph) {
     }
     for (Index j = 0; j < n; ++j) {
         sizes[parents[j]] += sizes[j];
-        if (heaviest[parents[j]] < 0 || sizes[j] >= sizes[heaviest[parents[j]]]) heaviest[parents[j]] = j;
+        if (heaviest[parents[j]] < 0 || sizes[j] >= sizes[heaviest[parents[j]]])
+            heaviest[parents[j]] = j;
     }
     std::vector<Index> renamed(n + 1, n), next_free(n + 1, 0), new_order(n), new_parents(n);
     for (Index j = n - 1; j >= 0; --j) {
         const Index parent = parents[j];
-        renamed[j] = heaviest[parent] == j ? renamed[parent] - 1 : (next_free[parent] += sizes[j]) - 1;
+        renamed[j] =
+            heaviest[parent] == j ? renamed[parent] - 1 : (next_free[parent] += sizes[j]) - 1;
         next_free[j] = renamed[j] + 1 - sizes[j];
         new_order[renamed[j]] = order[j];
         new_parents[renamed[j]] = renamed[parent];

@@ -30,7 +30,8 @@ void pull(Block panel, Size column, Size size, V* work) {
         for (int c = 0; c < Columns; ++c) totals[c] += panel(i, column + c) * work[i];
     for (int c = Columns - 1; c >= 0; --c) {
         V value = work[column + c] - totals[c];
-        for (int e = c + 1; e < Columns; ++e) value -= panel(column + e, column + c) * work[column + e];
+        for (int e = c + 1; e < Columns; ++e)
+            value -= panel(column + e, column + c) * work[column + e];
         work[column + c] = value * panel(column + c, column + c);
     }
 }
@@ -102,17 +103,20 @@ void Factor::solve_rows(Input right, Size first, bool transpose, Output solution
 
     const auto descend = [&](Index f, Lanes* work) {
         const Front& front = plan_.fronts[f];
-        forward(front, {down + front.offset, front.size()}, routes_.data() + front.rows, x.data(), work);
+        forward(front, {down + front.offset, front.size()}, routes_.data() + front.rows, x.data(),
+                work);
     };
     const auto ascend = [&](Index f, Lanes* work) {
         const Front& front = plan_.fronts[f];
-        backward(front, {up + front.offset, front.size()}, plan_.rows_of(front).data(), x.data(), work);
+        backward(front, {up + front.offset, front.size()}, plan_.rows_of(front).data(), x.data(),
+                 work);
     };
     const Size tasks = std::ssize(plan_.tasks), grain = plan_.entries > 200000 ? 1 : tasks;
     parallel_for(tasks, grain, [&](Size task, Size end) {
         const Buffer<Lanes> work(plan_.largest_front);
         for (; task < end; ++task)
-            for (Index f = plan_.tasks[task].begin; f < plan_.tasks[task].end; ++f) descend(f, work.data());
+            for (Index f = plan_.tasks[task].begin; f < plan_.tasks[task].end; ++f)
+                descend(f, work.data());
     });
     for (Size slot = 0; slot < slots; ++slot) x[slot_owners_[slot]] += x[n + slot];
     for (const Index f : plan_.top) descend(f, top_work.data());
@@ -120,7 +124,8 @@ void Factor::solve_rows(Input right, Size first, bool transpose, Output solution
     parallel_for(tasks, grain, [&](Size task, Size end) {
         const Buffer<Lanes> work(plan_.largest_front);
         for (; task < end; ++task)
-            for (Index f = plan_.tasks[task].end - 1; f >= plan_.tasks[task].begin; --f) ascend(f, work.data());
+            for (Index f = plan_.tasks[task].end - 1; f >= plan_.tasks[task].begin; --f)
+                ascend(f, work.data());
     });
 
     parallel_for(n, 32768, [&](Size begin, Size end) {

@@ -10,23 +10,26 @@ _Cells = tuple[Floats, Ints, Ints, Floats, float, Ints]
 
 
 @jit
-def _gather(
-    cells: _Cells, query: Floats, radius: float, squares: Floats, found: Ints
-) -> int:
+def _span(cells: _Cells, query: Floats, radius: float, padded_axis: int) -> tuple[int, int]:
+    """The first and last cell that the ball touches along one of three axes."""
+    axis = max(padded_axis + len(query) - 3, 0)
+    middle, reach, last = (
+        query[axis] - cells[3][axis],
+        radius * (1 + 1e-14),
+        cells[5][padded_axis] - 1.0,
+    )
+    low, high = (middle - reach) / cells[4], (middle + reach) / cells[4]
+    return int(min(max(low - 1e-6, 0.0), last)), int(min(max(high + 1e-6, 0.0), last))
+
+
+@jit
+def _gather(cells: _Cells, query: Floats, radius: float, squares: Floats, found: Ints) -> int:
     """List the points within `radius`, and count them. Those that do not fit are only counted."""
-    points, ids, starts, origin, cell, shape = cells
+    points, ids, starts, _, _, shape = cells
     dimension = len(query)
-
-    def span(padded_axis: int) -> tuple[int, int]:
-        axis = padded_axis + dimension - 3
-        if axis < 0:
-            return 0, 0
-        last, reach = shape[padded_axis] - 1.0, radius * (1 + 1e-14)
-        low = (query[axis] - reach - origin[axis]) / cell
-        high = (query[axis] + reach - origin[axis]) / cell
-        return int(min(max(low, 0.0), last)), int(min(max(high, 0.0), last))
-
-    (i_low, i_high), (j_low, j_high), (low, high) = span(0), span(1), span(2)
+    i_low, i_high = _span(cells, query, radius, 0)
+    j_low, j_high = _span(cells, query, radius, 1)
+    low, high = _span(cells, query, radius, 2)
     count = 0
     for i in range(i_low, i_high + 1):
         for j in range(j_low, j_high + 1):
@@ -44,8 +47,14 @@ def _gather(
 
 @jit
 def _nearest(
-    begin: int, end: int, cells: _Cells, queries: Floats, rows: Ints, own: bool,
-    distances: Floats, indices: Ints,
+    begin: int,
+    end: int,
+    cells: _Cells,
+    queries: Floats,
+    rows: Ints,
+    own: bool,
+    distances: Floats,
+    indices: Ints,
 ) -> None:
     k, cell = indices.shape[1], cells[4]
     too_far = 4 * cell * (1 + k / 4) ** (1 / queries.shape[1])
@@ -58,8 +67,10 @@ def _nearest(
             if radius > too_far:
                 names[0] = -1
                 break
-            while (count := _gather(cells, queries[row], radius, squares, found)) > len(found):
+            count = _gather(cells, queries[row], radius, squares, found)
+            if count > len(found):
                 squares, found = np.empty(2 * count), np.empty(2 * count, np.int32)
+                _gather(cells, queries[row], radius, squares, found)
             kept = 0
             for at in range(count):
                 if own and found[at] == row:
@@ -76,8 +87,17 @@ def _nearest(
 
 @jit
 def _balls(
-    begin: int, end: int, cells: _Cells, queries: Floats, rows: Ints, radii: Floats,
-    drop_self: bool, filling: bool, indptr: Ints, indices: Ints, distances: Floats,
+    begin: int,
+    end: int,
+    cells: _Cells,
+    queries: Floats,
+    rows: Ints,
+    radii: Floats,
+    drop_self: bool,
+    filling: bool,
+    indptr: Ints,
+    indices: Ints,
+    distances: Floats,
 ) -> None:
     for row in rows[begin:end]:
         size = indptr[row + 1] - indptr[row] + drop_self if filling else 0
@@ -120,12 +140,23 @@ class Grid:
         run(_nearest, len(indices), length, *asked, queries is None, distances, indices)
 
     def balls(
-        self, queries: Floats | None, radii: Floats, keep_self: bool, indptr: Ints,
-        indices: Ints | None, distances: Floats | None,
+        self,
+        queries: Floats | None,
+        radii: Floats,
+        keep_self: bool,
+        indptr: Ints,
+        indices: Ints | None,
+        distances: Floats | None,
     ) -> None:
         run(
-            _balls, len(radii), 1024, *self._asked(queries), radii,
-            queries is None and not keep_self, indices is not None, indptr,
+            _balls,
+            len(radii),
+            1024,
+            *self._asked(queries),
+            radii,
+            queries is None and not keep_self,
+            indices is not None,
+            indptr,
             np.empty(0, np.int32) if indices is None else indices,
             np.empty(0) if distances is None else distances,
         )

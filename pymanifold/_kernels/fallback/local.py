@@ -27,8 +27,13 @@ def _centred(points: Floats, members: Ints, weights: Floats) -> tuple[Floats, Fl
 
 @serial_blas()
 def local_pca(
-    points: Floats, members: Ints, weights: Floats | None, centres: Floats | None,
-    variances: Floats, scores: Floats | None, axes: Floats | None,
+    points: Floats,
+    members: Ints,
+    weights: Floats | None,
+    centres: Floats | None,
+    variances: Floats,
+    scores: Floats | None,
+    axes: Floats | None,
 ) -> None:
     k = members.shape[1]
 
@@ -78,7 +83,12 @@ class _Charts:
     """A batch of patches in their own coordinates. Queries and foot points are 1-row matrices."""
 
     def __init__(
-        self, points: Floats, queries: Floats, members: Ints, weights: Floats, dimension: int,
+        self,
+        points: Floats,
+        queries: Floats,
+        members: Ints,
+        weights: Floats,
+        dimension: int,
         quadratic: bool,
     ) -> None:
         offsets, mean = _centred(points, members, weights)
@@ -121,9 +131,19 @@ class _Charts:
 
 @serial_blas()
 def fit_charts(
-    points: Floats, targets: Floats, sample_weights: Floats | None, queries: Floats,
-    distances: Floats, neighbors: Ints, dimension: int, quadratic: bool, ridges: Floats,
-    values: Floats, gradients: Floats | None, spreads: Floats | None, details: Floats | None,
+    points: Floats,
+    targets: Floats,
+    sample_weights: Floats | None,
+    queries: Floats,
+    distances: Floats,
+    neighbors: Ints,
+    dimension: int,
+    quadratic: bool,
+    ridges: Floats,
+    values: Floats,
+    gradients: Floats | None,
+    spreads: Floats | None,
+    details: Floats | None,
 ) -> None:
     def fill(part: slice) -> None:
         members, near, edge = neighbors[part, :-1], distances[part, :-1], distances[part, -1:]

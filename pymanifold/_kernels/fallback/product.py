@@ -32,7 +32,9 @@ def _compiled(width: int) -> _Products:
     """Numba turns the loops over columns into SIMD only if it knows their length."""
 
     @jit
-    def sparse(begin: int, end: int, indptr: Ints, indices: Ints, weights: Floats, step: _Step) -> None:
+    def sparse(
+        begin: int, end: int, indptr: Ints, indices: Ints, weights: Floats, step: _Step
+    ) -> None:
         x, total = step[0], np.empty((BLOCK_ROWS, width))
         for block in range(begin, end):
             total[:] = 0.0
@@ -50,8 +52,14 @@ def _compiled(width: int) -> _Products:
 
     @jit
     def line(
-        begin: int, end: int, positions: Floats, windows: Ints, groups: Ints, level: Floats,
-        slope: Floats, step: _Step,
+        begin: int,
+        end: int,
+        positions: Floats,
+        windows: Ints,
+        groups: Ints,
+        level: Floats,
+        slope: Floats,
+        step: _Step,
     ) -> None:
         x = step[0]
         for group in range(begin, end):
@@ -71,8 +79,15 @@ def _compiled(width: int) -> _Products:
 
     @jit
     def lattice(
-        begin: int, end: int, line_starts: Ints, positions: Ints, line_length: int, stencil: Ints,
-        level: Floats, slope: Floats, step: _Step,
+        begin: int,
+        end: int,
+        line_starts: Ints,
+        positions: Ints,
+        line_length: int,
+        stencil: Ints,
+        level: Floats,
+        slope: Floats,
+        step: _Step,
     ) -> None:
         x, line_reach, reach = step[0], stencil[:, 0].max(), stencil[:, 1].max()
         ring, middle = 2 * line_reach + 1, line_length / 2
@@ -135,8 +150,14 @@ def sparse_product(
 
 
 def line_product(
-    positions: Floats, windows: Ints, groups: Ints, level: Floats, slope: Floats, x: Floats,
-    out: Floats, *factors: float,
+    positions: Floats,
+    windows: Ints,
+    groups: Ints,
+    level: Floats,
+    slope: Floats,
+    x: Floats,
+    out: Floats,
+    *factors: float,
 ) -> None:
     count = len(groups) - 1
     arguments = positions, windows, groups, level, slope, _step(x, out, *factors)
@@ -144,8 +165,15 @@ def line_product(
 
 
 def lattice_product(
-    line_starts: Ints, positions: Ints, line_length: int, stencil: Ints, level: Floats,
-    slope: Floats, x: Floats, out: Floats, *factors: float,
+    line_starts: Ints,
+    positions: Ints,
+    line_length: int,
+    stencil: Ints,
+    level: Floats,
+    slope: Floats,
+    x: Floats,
+    out: Floats,
+    *factors: float,
 ) -> None:
     lines = len(line_starts) - 1
     shares = min(thread_count(), x.size // 2**16 + 1)

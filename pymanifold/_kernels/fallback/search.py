@@ -1,7 +1,6 @@
 """Searches through SciPy's k-d tree and NumPy's matrix product, with the library's tie rule."""
 
 from abc import ABC, abstractmethod
-from functools import cached_property
 
 import numpy as np
 from scipy.spatial import cKDTree
@@ -44,8 +43,13 @@ class _Searcher(ABC):
 
     @serial_blas()
     def balls(
-        self, queries: Floats | None, radii: Floats, keep_self: bool, indptr: Ints,
-        indices: Ints | None, distances: Floats | None,
+        self,
+        queries: Floats | None,
+        radii: Floats,
+        keep_self: bool,
+        indptr: Ints,
+        indices: Ints | None,
+        distances: Floats | None,
     ) -> None:
         def fill(part: slice) -> None:
             asked = (self._points if queries is None else queries)[part]
@@ -77,25 +81,26 @@ class Tree(_Searcher):
         self._tree = cKDTree(points)
         self._thinned: dict[int, tuple[Ints, cKDTree]] = {}
 
-    @cached_property
-    def _copy_number(self) -> Ints:
-        groups = np.unique(self._points, axis=0, return_inverse=True)[1].ravel()
-        order = np.argsort(groups, kind="stable")
-        number = np.empty_like(order)
-        number[order] = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
-        return number
+    def _first_copies(self, k: int) -> tuple[Ints, cKDTree]:
+        """Only the first k copies of a point can be chosen, and the rest would cost n^2."""
+        if k not in self._thinned:
+            kept = np.arange(len(self._points))
+            mixed = np.sort(self._points @ np.sqrt(np.arange(2, 2 + self._points.shape[1])))
+            if (mixed[4 * k :] == mixed[: -4 * k]).any():
+                groups = np.unique(self._points, axis=0, return_inverse=True)[1].ravel()
+                order = np.argsort(groups, kind="stable")
+                kept = np.sort(order[kept - np.searchsorted(groups[order], groups[order]) < k])
+            whole = len(kept) == len(self._points)
+            self._thinned[k] = kept, self._tree if whole else cKDTree(self._points[kept])
+        return self._thinned[k]
 
     def _nearest(self, queries: Floats, k: int) -> tuple[Floats, Ints]:
-        rough, found = self._tree.query(queries, k + 1)
-        pairs = np.repeat(np.arange(len(queries)), k), found[:, :k].ravel()
+        kept, tree = self._first_copies(k)
+        rough, found = tree.query(queries, k + 1)
+        pairs = np.repeat(np.arange(len(queries)), k), kept[found[:, :k].ravel()]
         distances, indices = self._ranked(queries, pairs, k)
         tied = rough[:, k] <= rough[:, k - 1] * _ROUNDING
         if tied.any():
-            # Only the first k copies of a point can be chosen, and the rest would cost n^2.
-            if k not in self._thinned:
-                kept = np.flatnonzero(self._copy_number < k)
-                self._thinned[k] = kept, cKDTree(self._points[kept])
-            kept, tree = self._thinned[k]
             rows, columns = _ball_pairs(tree, queries[tied], rough[tied, k - 1])
             distances[tied], indices[tied] = self._ranked(queries[tied], (rows, kept[columns]), k)
         return distances, indices
@@ -104,8 +109,13 @@ class Tree(_Searcher):
         return _ball_pairs(self._tree, queries, radii)
 
     def nearest_in_full(
-        self, queries: Floats | None, full_points: Floats, full_queries: Floats | None,
-        slack: float, distances: Floats, indices: Ints,
+        self,
+        queries: Floats | None,
+        full_points: Floats,
+        full_queries: Floats | None,
+        slack: float,
+        distances: Floats,
+        indices: Ints,
     ) -> int:
         # Pruning by a projection pays only inside a compiled loop.
         Screen(full_points, full_points[0], 1.0).nearest(full_queries, distances, indices)

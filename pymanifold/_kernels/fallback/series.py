@@ -8,8 +8,14 @@ from .jit import jit, run
 
 @jit
 def _chain(
-    begin: int, end: int, tables: Floats, problems: Floats, tolerance: float, ends: Floats,
-    coefficients: Floats, unconverged: Ints,
+    begin: int,
+    end: int,
+    tables: Floats,
+    problems: Floats,
+    tolerance: float,
+    ends: Floats,
+    coefficients: Floats,
+    unconverged: Ints,
 ) -> None:
     terms = tables.shape[2]
     for p in range(begin, end):
@@ -46,7 +52,11 @@ def _chain(
 
 
 def frobenius_chain(
-    tables: Floats, problems: Floats, tolerance: float, ends: Floats, coefficients: Floats | None,
+    tables: Floats,
+    problems: Floats,
+    tolerance: float,
+    ends: Floats,
+    coefficients: Floats | None,
     unconverged: Ints,
 ) -> None:
     stored = np.empty((0, 0, 0, 0)) if coefficients is None else coefficients

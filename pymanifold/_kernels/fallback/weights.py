@@ -48,8 +48,17 @@ def _row_products(rows: Floats) -> Floats:
 
 @jit
 def _weights(
-    begin: int, end: int, points: Floats, centres: Floats, indptr: Ints, indices: Ints,
-    c: float, reg: float, subtract: bool, weights: Floats, failed: Ints,
+    begin: int,
+    end: int,
+    points: Floats,
+    centres: Floats,
+    indptr: Ints,
+    indices: Ints,
+    c: float,
+    reg: float,
+    subtract: bool,
+    weights: Floats,
+    failed: Ints,
 ) -> None:
     dimension = points.shape[1]
     for i in range(begin, end):
@@ -78,8 +87,15 @@ def _weights(
 
 
 def lle_weights(
-    points: Floats, centres: Floats, indptr: Ints, indices: Ints, c: float, reg: float,
-    subtract: bool, weights: Floats, failed: Ints,
+    points: Floats,
+    centres: Floats,
+    indptr: Ints,
+    indices: Ints,
+    c: float,
+    reg: float,
+    subtract: bool,
+    weights: Floats,
+    failed: Ints,
 ) -> None:
     length = 2**21 * len(centres) // (1 + len(indices) * points.shape[1]) + 1
     arguments = points, centres, indptr, indices, float(c), float(reg), subtract, weights, failed
