@@ -20,7 +20,7 @@ def refuse_unreadable(value: Any, name: str) -> None:
     """Refuse masked entries, text and dates, which NumPy would quietly turn into numbers."""
     if np.ma.is_masked(value):
         raise ValueError(
-            f"{name} is a masked array with {np.ma.count_masked(value)} masked entries: "
+            f"{name} is a masked array with {value.mask.sum()} masked entries: "
             "fill them, or drop their rows"
         )
     if hasattr(value, "columns") and hasattr(value, "iloc"):

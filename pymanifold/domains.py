@@ -21,9 +21,10 @@ def chebyshev_fit(function: Callable[[Floats], Floats], low: float, high: float)
     """A series for an analytic function, to rounding."""
     for degree in (24, 48, 96, 192, 384):
         series = Chebyshev.interpolate(lambda x: function(x) + 0 * x, degree, (low, high))
-        size = abs(series.coef).max()
-        if abs(series.coef[-6:]).max() <= 2e-13 * size:
-            return series.trim(max(2 * abs(series.coef[-6:]).max(), 4e-16 * size))
+        sizes = np.abs(np.asarray(series.coef, float))
+        largest, tail = float(sizes.max()), float(sizes[-6:].max())
+        if tail <= 2e-13 * largest:
+            return series.trim(max(2 * tail, 4e-16 * largest))
     raise ValueError(f"the function must be finite and smooth on [{low:g}, {high:g}]")
 
 

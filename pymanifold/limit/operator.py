@@ -291,7 +291,7 @@ class LimitOperator:
         Args:
             count: How many, with multiplicity, up to 2000.
             boundary: "regular" for C^2 eigenfunctions, or "dirichlet" to model the clipped matrix.
-            method: "frobenius" solves the matching condition. "galerkin" uses the min-max principle.
+            method: "frobenius" solves the matching condition, and "galerkin" the min-max problem.
             terms: For "frobenius", cut the series at the outer boundary as the paper does. Its
                 12 terms give two to five digits.
         """

@@ -45,7 +45,8 @@ class Filter:
         foci, shares = radius * _FOCUS_SHARES[:, None], _POWER_SHARES[:, None, None]
 
         def growth(mu: Floats) -> Floats:
-            return (1 - shares) * _chebyshev_growth(mu, centre, foci) + shares * _power_growth(mu)
+            chebyshev = _chebyshev_growth(mu, centre, foci)
+            return np.asarray((1 - shares) * chebyshev + shares * _power_growth(mu))
 
         floors = growth(rest).max(axis=2)
         gains = growth(wanted).min(axis=2) - floors

@@ -48,7 +48,7 @@ class Eigenpairs(NamedTuple):
     residuals: Floats
 
 
-def _aligned(size: int) -> Floats:
+def aligned(size: int) -> Floats:
     """NumPy aligns to 16 bytes, and then every wide vector straddles two cache lines."""
     storage = np.empty(size + _LANES)
     start = -storage.ctypes.data % 64 // 8
@@ -152,7 +152,7 @@ class _Iteration:
         map_chunks(randomize, self.n, _ROWS_PER_TASK)
         self.task_rows = max(512, 2**16 // width)
         self.panels = chunks(width, averaging.panel)
-        self.scratch = [_aligned(self.n * self.panels[0].stop) for _ in range(2)]
+        self.scratch = [aligned(self.n * self.panels[0].stop) for _ in range(2)]
         # The complex eigenvalues of W lie about zero, closer to it in larger neighbourhoods.
         self.far = np.append(
             _far_values(averaging), 1 + (0.08 + 0.7 * averaging.row_length**-0.5) * 1j

@@ -284,7 +284,7 @@ class ManifoldRegressor(MultiOutputMixin, RegressorMixin, Estimator):  # type: i
         if far.any():
             warnings.warn(
                 f"{far.sum()} of {len(far)} queries lie beyond what the training data support, "
-                "and got a bounded value from the nearest data. diagnose(X).extrapolates marks them.",
+                "and got a bounded value from the nearest data. See diagnose(X).extrapolates.",
                 stacklevel=4,
             )
         if gradients:

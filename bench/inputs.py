@@ -1,0 +1,63 @@
+"""Seeded inputs, and the checks that several benchmarks share."""
+
+import os
+
+import numpy as np
+import pytest
+from scipy.linalg import subspace_angles
+from sklearn.datasets import make_swiss_roll
+
+
+def generator():
+    return np.random.default_rng(2027)
+
+
+def roll(n, seed=7):
+    return np.ascontiguousarray(make_swiss_roll(n, random_state=seed)[0])
+
+
+def sphere(n, dim, features, noise=0.0):
+    rng = generator()
+    X = rng.standard_normal((n, dim + 1))
+    X = (
+        X
+        / np.linalg.norm(X, axis=1, keepdims=True)
+        @ np.linalg.qr(rng.standard_normal((features, dim + 1)))[0].T
+    )
+    return X + noise * rng.standard_normal(X.shape)
+
+
+def bent_box(n, dim, features):
+    """A box with unequal sides, so that its eigenvalues are distinct, bent into more dimensions."""
+    rng = generator()
+    return np.sin(
+        rng.random((n, dim)) * np.linspace(1.5, 1, dim) @ rng.standard_normal((dim, features))
+    )
+
+
+def clustered(n, features):
+    rng = generator()
+    labels = rng.integers(0, 40, n)
+    sizes = 10 ** rng.uniform(-4, -1, (40, 1))
+    return rng.random((40, features))[labels] + sizes[labels] * rng.standard_normal((n, features))
+
+
+def mnist():
+    if "PYMANIFOLD_MNIST" not in os.environ:
+        pytest.skip("PYMANIFOLD_MNIST must name a .npz file with the test set as 'images'")
+    with np.load(os.environ["PYMANIFOLD_MNIST"]) as stored:
+        return stored["images"].astype(float)
+
+
+def close(tolerance):
+    def check(ours, theirs):
+        assert np.max(abs(ours - theirs)) <= tolerance * np.max(abs(theirs))
+
+    return check
+
+
+def same_subspace(radians):
+    def check(ours, theirs):
+        assert subspace_angles(ours, theirs).max() < radians
+
+    return check

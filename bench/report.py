@@ -1,0 +1,92 @@
+"""Write the tables of docs/benchmarks.md, and the chart, from pytest-benchmark's JSON."""
+
+import json
+import re
+import sys
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+
+DOCS = Path(__file__).parents[1] / "docs"
+
+
+def seconds(value):
+    return f"{value:.3g} s" if value >= 0.9995 else f"{1000 * value:.3g} ms"
+
+
+def times(ratio):
+    return f"{ratio:,.0f}x" if ratio >= 20 else f"{ratio:.1f}x"
+
+
+def speed_up(row):
+    return min(row["peers"].values()) / row["ours"]
+
+
+def race_lines(rows, with_target):
+    yield "| Work | Ours | Peer | Speed-up |" + " Target |" * with_target
+    yield "|---|--:|---|--:|" + "--:|" * with_target
+    for row in rows:
+        shown = sorted(row["peers"].items(), key=lambda item: item[1])
+        others = ", ".join(
+            f"{name} {seconds(value)}" for name, value in shown[: 3 if with_target else 1]
+        )
+        ratio = (
+            times(speed_up(row))
+            if speed_up(row) >= row["target"]
+            else f"**{times(speed_up(row))}**"
+        )
+        yield (
+            f"| {row['work']} | {seconds(row['ours'])} | {others} | {ratio} |"
+            + f" {row['target']}x |" * with_target
+        )
+
+
+def figure_lines(rows):
+    yield from ("| Work | Measured | Against |", "|---|---|---|")
+    yield from (f"| {row['work']} | {row['measured']} | {row['against']} |" for row in rows)
+
+
+def draw(rows):
+    figure, axes = plt.subplots(figsize=(10, 0.29 * len(rows) + 0.7), layout="constrained")
+    labels = [
+        f"{row['work'].replace('`', '')}  [{min(row['peers'], key=row['peers'].get)}]"
+        for row in rows
+    ]
+    ratios = [speed_up(row) for row in rows]
+    axes.bar_label(
+        axes.barh(range(len(rows)), ratios, color="#2166ac"),
+        map(times, ratios),
+        padding=3,
+        fontsize=8,
+    )
+    axes.set_yticks(range(len(rows)), labels, fontsize=8)
+    axes.set(
+        xscale="log",
+        xlim=(1, 2.5 * max(ratios)),
+        ylim=(len(rows) - 0.4, -0.6),
+        xlabel="times faster than the fastest [peer]",
+    )
+    figure.savefig(DOCS / "images" / "speed-ups.png", dpi=100)
+
+
+run = json.loads(Path(sys.argv[1]).read_text())
+tables = {}
+for entry in run["benchmarks"]:
+    if entry["extra_info"]:
+        tables.setdefault(entry["extra_info"]["table"], []).append(entry["extra_info"])
+machine = run["machine_info"]
+parts = {
+    "hardware": [
+        f"{machine['cpu']['brand_raw']}, {machine['cpu']['count']} cores, {machine['system']}, Python {machine['python_version']}."
+    ]
+}
+for name, rows in tables.items():
+    parts[name] = race_lines(rows, name != "survey") if "peers" in rows[0] else figure_lines(rows)
+page = (DOCS / "benchmarks.md").read_text()
+for name, lines in parts.items():
+    text = "\n".join([f"<!-- {name} -->\n", *lines, "\n<!-- end -->"])
+    print(text)
+    page = re.sub(f"<!-- {name} -->.*?<!-- end -->", lambda _, text=text: text, page, flags=re.S)
+(DOCS / "benchmarks.md").write_text(page)
+if "targets" in tables:
+    draw([row for row in tables["targets"] if row["target"] > 1])

@@ -1,0 +1,25 @@
+site_name: pymanifold
+theme:
+  name: material
+  font: false
+  features: [content.code.copy, navigation.sections]
+nav:
+  - index.md
+  - Guides: [embedding.md, regression.md, spectra.md, dask.md]
+  - Reference: [api.md, scikit-learn.md, errata.md, running.md, benchmarks.md, architecture.md]
+markdown_extensions: [tables, pymdownx.superfences, pymdownx.highlight]
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_options: { warnings: false }
+            docstring_section_style: list
+            heading_level: 3
+            merge_init_into_class: true
+            separate_signature: true
+            show_bases: false
+            show_root_full_path: false
+            show_root_heading: true
+            show_source: false
