@@ -77,7 +77,8 @@ for entry in run["benchmarks"]:
 machine = run["machine_info"]
 parts = {
     "hardware": [
-        f"{machine['cpu']['brand_raw']}, {machine['cpu']['count']} cores, {machine['system']}, Python {machine['python_version']}."
+        f"{machine['cpu']['brand_raw']}, {machine['cpu']['count']} cores, "
+        f"{machine['system']}, Python {machine['python_version']}."
     ]
 }
 for name, rows in tables.items():

@@ -39,7 +39,8 @@ def shown(found):
 
 def test_assembly_memory(record):
     added = measure(
-        "X = pm.Disc().grid(400); pm.lle_matrix(X[:9], 1); assert timed(lambda: pm.lle_matrix(X, 0.05)).nnz == 37_298_852"
+        "X = pm.Disc().grid(400); pm.lle_matrix(X[:9], 1)\n"
+        "assert timed(lambda: pm.lle_matrix(X, 0.05)).nnz == 37_298_852"
     )[2]
     record(
         "`lle_matrix`, disc m = 400",
@@ -113,8 +114,8 @@ def test_cluster(record):
     found = measure("""
         import dask.array as da, distributed
         X = da.random.default_rng(7).random((20_000_000, 2), chunks=(500_000, 2))
-        options = dict(n_workers=2, threads_per_worker=1, memory_limit="6GB", host="127.0.0.1", dashboard_address=None)
-        with distributed.Client(**options):
+        options = dict(n_workers=2, threads_per_worker=1, memory_limit="6GB")
+        with distributed.Client(host="127.0.0.1", dashboard_address=None, **options):
             area = timed(lambda: (pm.distributed.knn(X, 8)[0][:, -1] ** 2).mean().compute())
         assert abs(area * np.pi * len(X) - 8) < 0.01
     """)

@@ -1,4 +1,4 @@
-"""Every other job, on small and large inputs of many shapes. The floor is twice the fastest peer."""
+"""Every other job, on small and large inputs of many shapes."""
 
 import subprocess
 import sys
@@ -458,6 +458,7 @@ def printed(*arguments):
     )
 
 
+EMBED = "print(f'{L(n_neighbors=12).fit(X).reconstruction_error_:.3e}')"
 STARTS = {
     "`import pymanifold`": (
         "import pymanifold; print(1)",
@@ -470,8 +471,8 @@ STARTS = {
         "pykdtree",
     ),
     "Start Python, import and embed 1,000 points": (
-        "from pymanifold import LocallyLinearEmbedding as L; print(f'{L(n_neighbors=12).fit(X).reconstruction_error_:.3e}')",
-        "from sklearn.manifold import LocallyLinearEmbedding as L; print(f'{L(n_neighbors=12).fit(X).reconstruction_error_:.3e}')",
+        "from pymanifold import LocallyLinearEmbedding as L; " + EMBED,
+        "from sklearn.manifold import LocallyLinearEmbedding as L; " + EMBED,
         "scikit-learn",
     ),
 }
