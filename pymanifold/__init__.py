@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from .limit.operator import OperatorSpectrum as OperatorSpectrum
     from .lle.estimator import LocallyLinearEmbedding as LocallyLinearEmbedding
     from .lle.estimator import locally_linear_embedding as locally_linear_embedding
-    from .lle.operator import lle_operator as lle_operator
+    from .lle.linear_operator import lle_operator as lle_operator
     from .lle.spectrum import Spectrum as Spectrum
     from .lle.spectrum import lle_spectrum as lle_spectrum
     from .lle.weights import lle_matrix as lle_matrix
@@ -44,7 +44,7 @@ if TYPE_CHECKING:
     from .regression import theory as theory
     from .regression.affine import AffineFit as AffineFit
     from .regression.affine import affine_fit as affine_fit
-    from .regression.estimator import Diagnosis as Diagnosis
+    from .regression.diagnosis import Diagnosis as Diagnosis
     from .regression.estimator import ManifoldRegressor as ManifoldRegressor
     from .regression.theory import Uniqueness as Uniqueness
     from .studies.conjectures import QuadraticForms as QuadraticForms
@@ -66,13 +66,14 @@ _NAMES = {
     "limit.modes": ["RadialSpectrum"],
     "limit.operator": ["Coefficients", "LimitOperator", "OperatorSpectrum"],
     "lle.estimator": ["LocallyLinearEmbedding", "locally_linear_embedding"],
-    "lle.operator": ["lle_operator"],
+    "lle.linear_operator": ["lle_operator"],
     "lle.spectrum": ["Spectrum", "lle_spectrum"],
     "lle.weights": ["lle_matrix", "lle_weights"],
     "neighbors.search": ["knn", "radius_neighbors"],
     "neighbors.transformer": ["KNeighborsTransformer"],
     "regression.affine": ["AffineFit", "affine_fit"],
-    "regression.estimator": ["Diagnosis", "ManifoldRegressor"],
+    "regression.diagnosis": ["Diagnosis"],
+    "regression.estimator": ["ManifoldRegressor"],
     "regression.theory": ["Uniqueness"],
     "studies.conjectures": ["QuadraticForms"],
     "studies.images": ["ImageStudy"],

@@ -31,7 +31,11 @@ LEVELS = [
 
 def regress(X, method):
     model = pm.ManifoldRegressor(25, 2, method).fit(X, np.sin(X[:, :2]), 1 + np.arange(len(X)) % 3)
-    return *model.predict(X[:50] + 0.01, return_std=True), model.gradient(X[:50])
+    return (
+        *model.predict(X[:50] + 0.01, return_std=True),
+        model.gradient(X[:50]),
+        pm.local_geometry(X, 2, 20, X[:50]).mean_curvature,
+    )
 
 
 def lifted(X, seed, features):
@@ -41,8 +45,8 @@ def lifted(X, seed, features):
 
 CASES = {
     "Grid": lambda X, s: [
-        *pm.knn(X[:, :2].round(1), 7),
-        pm.radius_neighbors(X[:, :2], 0.3).toarray(),
+        *pm.knn(pm.Disc().sample(600, s).round(2), 7),
+        pm.radius_neighbors(pm.Ball(3).sample(600, s), 0.3).toarray(),
     ],
     "Tree": lambda X, s: [
         *pm.knn(lifted(X, s, 5).round(1), 70),
@@ -75,9 +79,7 @@ CASES = {
     "sum_blocks": lambda X, s: [
         pm.LocallyLinearEmbedding(n_neighbors=14, method="ltsa").fit_transform(X)
     ],
-    "local_pca": lambda X, s: [
-        pm.local_geometry(lifted(X, s, D), 2, 20).mean_curvature for D in (3, 9, 40)
-    ],
+    "local_pca": lambda X, s: [pm.frenet_frames(lifted(X, s, D), 1).frames for D in (3, 9, 40)],
     "fit_charts": lambda X, s: [
         a
         for D in (3, 9, 40)

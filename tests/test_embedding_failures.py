@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.linalg import subspace_angles
 from scipy.spatial.distance import cdist
-from sklearn.datasets import load_digits
+from sklearn.datasets import load_digits, load_iris
 from sklearn.manifold import trustworthiness
 from sklearn.neighbors import kneighbors_graph
 from support import explained, sheet
@@ -126,6 +126,40 @@ def test_seed_solver_and_threads_do_not_matter(method):
         expected,
         atol=1e-8,
     )
+
+
+@each_method
+@pytest.mark.filterwarnings("ignore:The data falls")
+def test_rounded_measurements_tie_alike_in_every_form(method):
+    for points in (load_iris().data, np.indices((25, 12)).reshape(2, -1).T / 10):
+        expected = LLE(method=method).fit_transform(np.rint(10 * points))
+        for given in (points, points.astype(np.float32), points + 1e8):
+            np.testing.assert_allclose(LLE(method=method).fit_transform(given), expected, atol=1e-3)
+
+
+@each_method
+@pytest.mark.parametrize("far", [40, 100, 1e6])
+def test_a_far_point_makes_no_spike(method, far):
+    found = LLE(n_neighbors=10, method=method).fit_transform(
+        np.vstack([X, [[far, 0, 0], [far, 1, 0]]])
+    )
+    assert (found**2).max() < 0.05
+    assert explained(found[:-2], TRUTH)[0] > 0.98
+
+
+@each_method
+@pytest.mark.parametrize(
+    ("copies", "jitter"),
+    [(np.arange(4800) % 1200, 1e-7), (np.arange(4800) % 1200, 1e-4), (np.zeros(40, int), 1e-9)],
+)
+@pytest.mark.filterwarnings("ignore:.*were grown")
+def test_near_copies_harm_nothing(method, copies, jitter):
+    points = np.vstack(
+        [X, X[copies] + jitter * np.random.default_rng(0).standard_normal((len(copies), 3))]
+    )
+    model = LLE(n_neighbors=10, method=method).fit(points)
+    assert explained(model.embedding_, np.vstack([TRUTH, TRUTH[copies]]))[0] > 0.98
+    np.testing.assert_array_equal(model.transform(points), model.embedding_)
 
 
 def test_an_unstable_factorisation_is_caught_and_replaced(monkeypatch):

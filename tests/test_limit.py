@@ -272,12 +272,16 @@ disc = pm.LimitOperator(pm.Disc(), 0.1)
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: pm.LimitOperator(pm.Interval(), 0.5), "below 0.5"),
-        (lambda: pm.LimitOperator(pm.Annulus(0.5), 0.3), "below 0.25"),
-        (lambda: pm.LimitOperator(pm.Disc(), 1e-9), "between 1e-06 and 1"),
+        (lambda: pm.LimitOperator(pm.Interval(), 0.5), "below 0.45"),
+        (lambda: pm.LimitOperator(pm.Annulus(0.5), 0.3), "below 0.225"),
+        (lambda: pm.LimitOperator(pm.Disc(), 1e-9), "between 1e-06 and 0.9"),
         (lambda: pm.LimitOperator("disc", 0.1), "such as Interval"),
         (lambda: pm.LimitOperator(pm.Disc(), 0.1, 50), "density must be below 7.89"),
         (lambda: disc.spectrum(4, "dirichlet"), "eps < 0.062896"),
+        (
+            lambda: pm.LimitOperator(pm.SphericalCap(2), 0.9).spectrum(4, method="galerkin"),
+            "eps < 0.2",
+        ),
         (lambda: disc.spectrum(10**9), "between 1 and 2000"),
         (lambda: disc.spectrum(4, "neumann"), "'regular', 'dirichlet'"),
         (lambda: disc.spectrum(4, method="galerkin", terms=12), "frobenius"),

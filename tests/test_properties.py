@@ -9,7 +9,7 @@ import pymanifold as pm
 
 @st.composite
 def clouds(draw, dimensions=(1, 2, 3, 4, 9, 24), tied=True):
-    n, dimension = draw(st.integers(3, 150)), draw(st.sampled_from(dimensions))
+    n, dimension = draw(st.integers(3, 150) | st.just(520)), draw(st.sampled_from(dimensions))
     rng = np.random.default_rng(draw(st.integers(0, 2**32)))
     levels = draw(st.sampled_from([0, 2, 7])) * tied
     X = (

@@ -195,7 +195,8 @@ def test_several_targets_and_many_predictors():
 def test_gross_targets_are_dropped():
     p = problem("swiss_roll")
     y = p.y + np.where(np.arange(2000) < 40, 10.0, 0)
-    model = Regressor().fit(p.X, y)
+    with pytest.warns(UserWarning, match="40 of 2000 training rows"):
+        model = Regressor().fit(p.X, y)
     assert np.flatnonzero(model.outliers_).tolist() == list(range(40))
     assert (
         p.errors(model)[0]
@@ -208,9 +209,52 @@ def test_gross_targets_are_dropped():
 def test_stray_points_are_dropped():
     p, rng = problem("sphere50"), np.random.default_rng(0)
     strays = np.vstack([rng.uniform(-0.3, 0.3, (40, 50)), np.full((1, 50), 1e4)])
-    model = Regressor().fit(np.vstack([p.X, strays]), np.append(p.y, rng.permutation(p.y)[:41]))
+    with pytest.warns(UserWarning, match="41 of 2041 training rows"):
+        model = Regressor().fit(np.vstack([p.X, strays]), np.append(p.y, rng.permutation(p.y)[:41]))
     assert model.outliers_.tolist() == [False] * 2000 + [True] * 41
     assert p.errors(model)[1] < 0.003
+
+
+@pytest.mark.parametrize("kind", ["frequent spikes", "lognormal", "mostly zero"])
+def test_a_skewed_target_keeps_its_mean(kind):
+    rng = np.random.default_rng(0)
+    X, chance, normal = rng.random((1500, 2)), rng.random(1500), rng.standard_normal(1500)
+    y = {
+        "frequent spikes": 100 * (chance < 0.1) + normal,
+        "lognormal": np.exp(1.5 * normal),
+        "mostly zero": np.exp(normal) * (chance < 0.35),
+    }[kind]
+    assert Regressor().fit(X, y).predict(X).mean() == pytest.approx(y.mean(), rel=0.03)
+
+
+def test_a_rare_category_of_an_affine_target_is_kept():
+    X = np.column_stack([np.random.default_rng(0).random((300, 2)), np.arange(300) < 3])
+    np.testing.assert_allclose(
+        Regressor().fit(X, X @ [1, 2, 3]).predict(X), X @ [1, 2, 3], atol=1e-9
+    )
+
+
+@pytest.mark.parametrize("noise", [0, 0.1])
+@pytest.mark.parametrize(("levels", "features"), [(4, 1), (8, 1), (2, 2), (3, 2)])
+def test_a_replicated_design_is_fitted_at_its_levels(levels, features, noise):
+    rng = np.random.default_rng(0)
+    X = rng.integers(0, levels, (2000, features)).astype(float)
+    truth = np.cos(3 * X.sum(axis=1))
+    values, deviations = (
+        Regressor().fit(X, truth + noise * rng.standard_normal(2000)).predict(X, return_std=True)
+    )
+    assert abs(values - truth).max() < 1e-9 + 0.25 * noise
+    assert deviations.max() < 1e-9 + 0.1 * noise
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_the_unit_of_the_target_does_not_matter(unit):
+    p = problem("torus", n=400)
+    np.testing.assert_allclose(
+        Regressor().fit(p.X, p.y * unit).predict(p.on) / unit,
+        Regressor().fit(p.X, p.y).predict(p.on),
+        atol=1e-9,
+    )
 
 
 def test_a_jump_is_no_outlier():
@@ -283,7 +327,7 @@ def test_memory_does_not_grow_as_queries_by_neighbours_by_features():
         ({}, 0, "0 sample"),
         ({"n_neighbors": 50}, 50, "n_neighbors must be between 1 and 49"),
         ({"dim": 4}, 50, "dim must be between 1 and 3"),
-        ({"method": "chart", "n_neighbors": 4, "dim": 2}, 50, "Raise n_neighbors"),
+        ({"method": "chart", "n_neighbors": 4, "dim": 2}, 50, "needs 6 neighbours"),
         ({"method": "loess"}, 50, "method must be one of"),
     ],
 )

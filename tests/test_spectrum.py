@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy.optimize import linear_sum_assignment
+from scipy.sparse.linalg import eigs
 from support import LLE, assert_values, large, sheet
 
 import pymanifold as pm
@@ -75,6 +76,21 @@ def test_matches_lapack_with_none_missed(name, monkeypatch):
     np.testing.assert_allclose(np.linalg.norm(found.vectors, axis=0), 1)
     assert residuals.max() < 1e-8
     assert np.linalg.matrix_rank(found.vectors) == count
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_large_cloud_with_closed_groups_and_negative_values(seed):
+    X = np.random.default_rng(seed).random((5000, 2))
+    found = pm.lle_spectrum(X, 8, n_neighbors=5)
+    A, values = pm.lle_matrix(X, n_neighbors=5), found.values * found.eps**2
+    assert np.linalg.norm(A @ found.vectors - found.vectors * values, axis=0).max() < 2e-10
+    near_zero = eigs(A, 30, sigma=-1e-4, return_eigenvectors=False, v0=np.cos(np.arange(5000)))
+    assert (
+        abs(near_zero[near_zero.real < values.real.max() - 1e-9, None] - values)
+        .min(axis=1)
+        .max(initial=0)
+        < 1e-8
+    )
 
 
 def test_non_convergence_raises(monkeypatch):

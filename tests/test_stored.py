@@ -37,6 +37,8 @@ def stored_objects():
         ),
         "regressor": (regressor, X[:9] + 0.01),
         "modes": (pm.LimitOperator(cone, 0.1).spectrum(5), cone.grid(4)),
+        "replicates": (pm.ManifoldRegressor().fit(X[:8].repeat(25, axis=0), y[:, 0]), X[:9]),
+        "operator": (pm.lle_operator(X, 0.9, dim=2), X),
         "spectrum": (pm.lle_spectrum(X, 3, 0.9, dim=2), None),
         "comparison": (pm.compare_spectra(pm.Interval(), 100, 0.1, 3), None),
         "cap": (pm.compare_spectra(pm.SphericalCap(1.0), 12, 0.5, 2), None),
@@ -51,7 +53,7 @@ def stored_objects():
 
 def answers(stored, queries):
     """Everything numeric that the object gives."""
-    methods = ["predict", "gradient", "transform", "functions", "distance_to_data"]
+    methods = ["predict", "gradient", "transform", "functions", "distance_to_data", "dot"]
     found = {
         name: getattr(stored, name)(queries) for name in methods if hasattr(type(stored), name)
     }

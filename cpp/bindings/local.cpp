@@ -10,10 +10,10 @@ void bind_local(py::module_& module) {
         "fit_charts",
         [](Input points, Input targets, Input sample_weights, Input queries, Input distances,
            View<const Size> neighbors, Size dimension, bool quadratic, Input ridges, Output values,
-           Output gradients, Output spreads, Output details) {
+           Output gradients, Output spreads, Output details, Output frames, Output bending) {
             fit_charts({points, targets, sample_weights, queries, distances, neighbors, dimension,
                         quadratic, ridges},
-                       {values, gradients, spreads, details});
+                       {values, gradients, spreads, details, frames, bending});
         },
         Compute());
 }

@@ -1,5 +1,7 @@
 """Exact answers from inexact searches: measure a list of candidate pairs, and rank it."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from .._runtime.threads import chunks
@@ -36,15 +38,27 @@ def without_self(distances: Floats, indices: Ints, own: Ints) -> tuple[Floats, I
     return distances[keep].reshape(len(own), -1), indices[keep].reshape(len(own), -1)
 
 
+def pairs_within(
+    values: Floats, bound: int | Floats, widen: Callable[[Floats], Floats] = np.asarray
+) -> Pairs:
+    """The entries up to `bound`, a rank or a limit for each row, and perhaps a few more."""
+    if isinstance(bound, int):
+        # The k-th least of some groups' minima is no less than the k-th least, and far cheaper.
+        depth = max(1, min(16, values.shape[1] // (8 * bound)))
+        width = values.shape[1] // depth
+        minima = values[:, : depth * width].reshape(len(values), depth, width).min(axis=1)
+        bound = widen(np.partition(minima, bound - 1, axis=1)[:, bound - 1])
+    rows, columns = np.divmod(np.flatnonzero(values <= bound[:, None]), values.shape[1])
+    return rows, columns
+
+
 def product_candidates(
     products: Floats, query_norms: Floats, norms: Floats, depth: int, bound: int | Floats
 ) -> Pairs:
-    """The pairs that can be within `bound`, a rank or squared radii, judged by inner products."""
-    margin = (depth + 16) * np.finfo(float).eps
-    lower = (1 - margin) * (query_norms[:, None] + norms) - 2 * products
+    """The pairs that can be within `bound`, a rank or squared radii. Overwrites the `products`."""
+    # A pair's rounding is under margin (|q|^2 + |x|^2), and |x|^2 is under 2 |q|^2 + 2 distance^2.
+    margin = (depth + 16) * float(np.finfo(float).eps)
+    halves = np.subtract((1 - margin) / 2 * norms, products, out=products)
     if isinstance(bound, int):
-        upper = lower + 2 * margin * norms
-        upper.partition(bound - 1, axis=1)
-        bound = upper[:, bound - 1] + 2 * margin * query_norms
-    rows, columns = np.nonzero(lower <= bound[:, None])
-    return rows, columns
+        return pairs_within(halves, bound, lambda kth: kth + 8 * margin * (query_norms + abs(kth)))
+    return pairs_within(halves, (bound - (1 - margin) * query_norms) / 2)

@@ -63,8 +63,8 @@ class Factorization(Protocol):
     def factorize(self, indptr: Ints, indices: Ints, values: Floats, shift: Floats, /) -> int:
         """Factor the matrix plus diag(shift), and return the number of negative pivots."""
 
-    def solve(self, right: Floats, transpose: bool, solution: Floats, /) -> None:
-        """Solve for each row of `right`."""
+    def solve(self, right: Floats, columns: bool, transpose: bool, solution: Floats, /) -> None:
+        """Solve for each row of `right`, or for each of its `columns`."""
 
 
 class Kernels(Protocol):
@@ -205,6 +205,8 @@ class Kernels(Protocol):
         gradients: Floats | None,
         spreads: Floats | None,
         details: Floats | None,
+        frames: Floats | None,
+        bending: Floats | None,
         /,
     ) -> None:
         """One local regression for each query and ridge."""

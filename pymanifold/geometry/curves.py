@@ -9,7 +9,9 @@ from .._inputs import as_count, as_points
 from .._runtime.threads import map_chunks, serial_blas
 from .._types import Floats, Result, public
 from ..neighbors.index import NeighborIndex
-from .frames import Patches
+from ..neighbors.search import as_neighbor_count
+from .charts import Near, as_queries
+from .frames import kernel_weights, patch_components
 
 _MOST_VECTORS = 6  # higher derivatives of sampled data are noise
 
@@ -27,6 +29,28 @@ class FrenetFrames(Result):
 
     frames: Floats
     curvatures: Floats
+
+
+def _fit_frames(points: Floats, near: Near, count: int) -> tuple[Floats, Floats]:
+    """A polynomial over each patch's principal axis, whose derivatives give the frame."""
+    members, weights = near.members[:, :-1], kernel_weights(near.distances)
+    variances, _, axes = patch_components(points, members, 1, weights=weights, axes=True)
+    offsets = points[members] - near.queries[:, None]
+    along = (offsets @ axes.mT)[..., 0] / np.sqrt(np.where(variances > 0, variances, 1.0))
+    later = np.sign(members - members[:, :1])
+    along *= np.where((along * later).sum(axis=1, keepdims=True) < 0, -1, 1)
+    terms = np.polynomial.polynomial.polyvander(along, count + 2)
+    weighted = (terms * weights[..., None]).mT
+    # The ridge keeps a degenerate patch solvable, and is far below any real term.
+    fitted = np.linalg.solve(weighted @ terms + 1e-13 * np.eye(count + 3), weighted @ offsets)
+    frame, triangle = np.linalg.qr(fitted[:, 1:-2].mT)
+    heights = np.einsum("qii->qi", triangle)
+    signs = np.where(heights < 0, -1.0, 1.0)
+    if count == points.shape[1] > 1:
+        signs[:, -1] *= np.sign(np.linalg.det(frame * signs[:, None]))
+    heights = heights * signs
+    below = heights[:, :-1] * heights[:, :1] / np.arange(2, count + 1)
+    return frame * signs[:, None], heights[:, 1:] / np.where(below > 0, below, np.inf)
 
 
 @serial_blas()
@@ -47,24 +71,14 @@ def frenet_frames(
     count = most if count is None else as_count(count, "count", 1, most)
     k = min(len(points) - 1, 8 * (count + 1)) if n_neighbors is None else n_neighbors
     k = as_count(k, "n_neighbors", count + 3, None, f"a polynomial for {count} frame vectors")
-    patches = Patches.around(NeighborIndex(points), queries, k)
-    frames = np.empty((*patches.centres.shape, count))
-    curvatures = np.empty((len(frames), count - 1))
-
-    def fill(part: slice) -> None:
-        offsets, z = patches.local_coordinates(part, 1)
-        rows = np.sign(patches.members[part] - patches.members[part, :1])
-        along = z[..., 0] * np.where((z[..., 0] * rows).sum(axis=1, keepdims=True) < 0, -1, 1)
-        terms = np.polynomial.polynomial.polyvander(along, count + 2)
-        frame, triangle = np.linalg.qr(patches.fit(part, terms, offsets)[:, 1:-2].mT)
-        heights = np.einsum("qii->qi", triangle)
-        signs = np.where(heights < 0, -1.0, 1.0)
-        if count == points.shape[1] > 1:
-            signs[:, -1] *= np.sign(np.linalg.det(frame * signs[:, None]))
-        heights = heights * signs
-        below = heights[:, :-1] * heights[:, :1] / np.arange(2, count + 1)
-        frames[part] = frame * signs[:, None]
-        curvatures[part] = heights[:, 1:] / np.where(below > 0, below, np.inf) * patches.index.scale
-
-    map_chunks(fill, len(frames), 2**17 // (k * (points.shape[1] + count)))
-    return FrenetFrames(frames, curvatures)
+    index = NeighborIndex(points)
+    near = Near.of(
+        index, as_queries(index, queries), as_neighbor_count(k, "n_neighbors", len(points))
+    )
+    parts = map_chunks(
+        lambda part: _fit_frames(index.scaled, near.take(part), count),
+        len(near.queries),
+        2**18 // (k * (points.shape[1] + count)),
+    )
+    frames, curvatures = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+    return FrenetFrames(frames, curvatures * index.scale)

@@ -56,16 +56,18 @@ def estimate_dimension(index: NeighborIndex, most: int) -> Estimate:
     """The least dimension over patch sizes up to `most`: noise and curvature both only add."""
     sample = spread_sample(index.points, 100)
     found: list[Estimate] = []
-    dim, distances, members = 0, np.empty((0, 0)), np.empty((0, 0), np.int64)
+    dim, following, distances, members = 0, math.inf, np.empty((0, 0)), np.empty((0, 0), np.int64)
     for k in patch_sizes(most):
+        sample = sample[: max(20, 3000 // k)]  # large patches vary less
         if k >= members.shape[1]:
             distances, members = index.nearest(min(most, 4 * k) + 1, sample)
-        near = distances[:, : k + 1] * index.scale, members[:, : k + 1]
-        dim, following = patch_dimension(index.scaled, *near)
+        near = distances[: len(sample), : k + 1] * index.scale, members[: len(sample), : k + 1]
+        before, (dim, following) = (dim, following), patch_dimension(index.scaled, *near)
         # A small patch undercounts, which shows as a next direction that is almost wide.
         if dim and k >= least_patch(dim) and not following > _UNDECIDED:
             found.append(Estimate(dim, k))
-            if following < THIN or dim == 1:
+            # Noise fades as patches grow. What grows with them is curvature.
+            if following < THIN or dim == 1 or (dim == before[0] and following > before[1]):
                 break
     return min(found, default=Estimate(dim, most))
 
@@ -85,7 +87,7 @@ def intrinsic_dimension(X: Any, n_neighbors: int | None = None) -> int:
     if len(index) > 1 and not index.nearest(2, spread_sample(index.points, 100))[0][:, 1].all():
         index = NeighborIndex(np.unique(index.points, axis=0))  # copies would fill the patches
     if (n := len(index)) < 4:
-        return n - 1
+        return min(n - 1, index.points.shape[1])
     if n_neighbors is None:
         return estimate_dimension(index, min(450, max(n // 6, min(n - 1, 40)))).dim
     return estimate_dimension(index, as_neighbor_count(n_neighbors, "n_neighbors", n)).dim

@@ -7,11 +7,11 @@ import numpy as np
 
 from .._inputs import as_count, as_points
 from .._runtime.memory import require_memory
-from .._runtime.threads import map_chunks, serial_blas
 from .._types import Floats, Result, public
 from ..neighbors.index import NeighborIndex
+from ..neighbors.search import as_neighbor_count
+from .charts import Form, Near, Samples, as_queries, fit_locally
 from .dimension import intrinsic_dimension, least_patch
-from .frames import Patches
 
 
 @public
@@ -56,34 +56,6 @@ class LocalGeometry(Result):
         return np.linalg.eigvalsh(self.second_forms[:, 0])[:, ::-1]
 
 
-@serial_blas()
-def fit_geometry(patches: Patches, dim: int) -> LocalGeometry:
-    """Fit a quadratic graph over each patch's principal plane, and read it at the centre."""
-    (count, ambient), k = patches.centres.shape, patches.members.shape[1]
-    require_memory(8.0 * count * ambient * dim * (dim + 1), "this geometry", "use fewer queries")
-    tangent, bending = np.empty((count, ambient, dim)), np.empty((count, ambient, dim, dim))
-    i, j = np.triu_indices(dim)
-
-    def fill(part: slice) -> None:
-        offsets, z = patches.local_coordinates(part, dim)
-        terms = np.concatenate([np.ones_like(z[..., :1]), z, z[..., i] * z[..., j]], 2)
-        fitted = patches.fit(part, terms, offsets).mT
-        frame, stretch = np.linalg.qr(fitted[..., 1 : 1 + dim])
-        curved = fitted[..., 1 + dim :] * np.where(i == j, 2, 1)
-        curved -= frame @ (frame.mT @ curved)
-        hessian = np.empty((len(z), ambient, dim, dim))
-        hessian[..., i, j] = hessian[..., j, i] = curved
-        # A direction in which the patch has no extent has no measurable bend.
-        np.einsum("qii->qi", stretch)[np.einsum("qii->qi", stretch) == 0] = np.inf
-        inverse = np.linalg.inv(stretch)
-        change = np.einsum("qia,qjb->qijab", inverse, inverse).reshape(len(z), dim**2, dim**2)
-        orthonormal = hessian.reshape(len(z), ambient, -1) @ change * patches.index.scale
-        tangent[part], bending[part] = frame, orthonormal.reshape(hessian.shape)
-
-    map_chunks(fill, count, 2**17 // (k * (ambient + len(i)) + dim**4))
-    return LocalGeometry(tangent, bending)
-
-
 def local_geometry(
     X: Any, dim: int | None = None, n_neighbors: int | None = None, queries: Any = None
 ) -> LocalGeometry:
@@ -99,4 +71,12 @@ def local_geometry(
     dim = as_count(intrinsic_dimension(points) if dim is None else dim, "dim", 1, points.shape[1])
     k = min(len(points) - 1, round(3 * least_patch(dim))) if n_neighbors is None else n_neighbors
     k = as_count(k, "n_neighbors", (dim + 1) * (dim + 2) // 2, None, f"a quadratic for dim = {dim}")
-    return fit_geometry(Patches.around(NeighborIndex(points), queries, k), dim)
+    index = NeighborIndex(points)
+    asked, k = as_queries(index, queries), as_neighbor_count(k, "n_neighbors", len(points))
+    require_memory(8.0 * asked.size * dim * (dim + 1), "this geometry", "use fewer queries")
+    tangent, bending = np.empty((*asked.shape, dim)), np.empty((*asked.shape, dim, dim))
+    samples, form = Samples(index, np.empty((len(points), 0))), Form("chart", dim, dim)
+    for part, near in Near.batches(index, asked, k, asked.shape[1] * dim**2):
+        fits = fit_locally(samples, near, form, [0.0], shape=True)
+        tangent[part], bending[part] = fits.frames.mT, np.moveaxis(fits.bending, 3, 1) * index.scale
+    return LocalGeometry(tangent, bending)

@@ -107,16 +107,15 @@ class RadialEquation:
                     f"{self.density:.6g}: beyond that zeta <= 0, and there is no regular spectrum"
                 )
 
-    def check_dirichlet(self) -> None:
+    def require_zeta_below(self, limit: float, what: str) -> None:
         from scipy.optimize import brentq
 
         def excess(eps: float) -> float:
             narrower = RadialEquation(self.domain, eps, self.density)
-            return max(narrower.zeta(side) for side in self.sides) - 1
+            return max(narrower.zeta(side) for side in self.sides) - limit
 
         if excess(self.eps) >= 0:
             raise ValueError(
-                f"the Dirichlet solution exists only while zeta < 1, which on {self.domain!r} at "
-                f"this density means eps < {brentq(excess, 0, self.eps):.6f}, "
-                f"but eps is {self.eps:g}"
+                f"{what} only while zeta < {limit:g}, which on {self.domain!r} at this density "
+                f"means eps < {brentq(excess, 0, self.eps):.6f}, but eps is {self.eps:g}"
             )

@@ -19,7 +19,7 @@ from .equation import RadialEquation, Terms
 from .modes import separation
 
 MOST_FIXED_TERMS = 200
-_TERMS = 56
+_TERMS = 80
 _TOLERANCE = 1e-16
 _MOST_SEGMENTS = 20_000
 
@@ -161,7 +161,9 @@ class Chain:
             self._tables, problems, tolerance, ends, series if keep_series else None, unconverged
         )
         if tolerance and unconverged.any():
-            raise ConvergenceError("a Frobenius series did not converge")
+            raise ConvergenceError(
+                "a Frobenius series did not converge: the metric is nearly singular"
+            )
         return ends, series, problems[:, 2]
 
     def ends(self, values: Floats, orders: Ints) -> Floats:

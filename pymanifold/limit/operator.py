@@ -21,7 +21,8 @@ from .matching import frobenius_values, radial_functions
 from .modes import RadialSpectrum, as_value_count, harmonic, lowest, separation, wavenumber
 from .weight import LayerWeight, Rule, interior_rule
 
-_LEAST_EPS = 1e-6  # of the domain's width; below it the layer drowns in rounding
+# Of the domain's radius. A thinner layer drowns in rounding, and a thicker one meets the centre.
+_LEAST_EPS, _MOST_EPS = 1e-6, 0.9
 
 
 @public
@@ -57,10 +58,11 @@ class LimitOperator:
     def __init__(self, domain: RadialDomain, eps: float, density: float | None = None) -> None:
         self.domain = as_domain(domain)
         width = (domain.outer - domain.inner) / (1 if domain.has_centre else 2)
-        self.eps = as_positive(eps, "eps", width)
+        self.eps = as_positive(eps, "eps", _MOST_EPS * width)
         if self.eps < _LEAST_EPS * width:
             raise ValueError(
-                f"eps must be between {_LEAST_EPS * width:g} and {width:g}, but got {eps:g}: "
+                f"eps must be between {_LEAST_EPS * width:g} and {_MOST_EPS * width:g}, "
+                f"but got {eps:g}: "
                 "limit_spectrum gives the limit of small eps"
             )
         self.density = as_density(density, domain)
@@ -155,7 +157,7 @@ class LimitOperator:
 
     def _is_dirichlet(self, boundary: str) -> bool:
         if dirichlet := is_dirichlet(boundary):
-            self._equation.check_dirichlet()
+            self._equation.require_zeta_below(1, "the Dirichlet solution exists")
         return dirichlet
 
     def _side(self, side: str) -> int:
@@ -300,6 +302,8 @@ class LimitOperator:
             as_choice(method, "with terms, method", ("frobenius",))
             as_count(terms, "terms", 2, MOST_FIXED_TERMS)
         if as_choice(method, "method", ("frobenius", "galerkin")) == "galerkin":
+            # Past that the weight spans so many decades that polynomials lose all their digits.
+            self._equation.require_zeta_below(14, "method='galerkin' is accurate")
             below = partial(galerkin_values, self._equation, self._layers, dirichlet)
         else:
             below = partial(frobenius_values, self._equation, dirichlet, terms)

@@ -26,18 +26,23 @@ class SparseSolver:
         self._factor = interruptible(
             lambda: kernels().Factor(*self._pattern, symmetric), long=matrix.nnz > 3e5
         )
-        require_memory(self._factor.bytes(), what, cure)
-        self.negative_pivots = 0
+        self.bytes, self.negative_pivots = self._factor.bytes(), 0
+        self._held, self._refusal = 0, (what, cure)
 
     def shifted(self, shift: Floats) -> Solve:
         """Factor the matrix plus diag(shift), in place of any earlier factorisation."""
+        require_memory(self.bytes - self._held, *self._refusal)
+        self._held = self.bytes
         self.negative_pivots = self._factor.factorize(*self._pattern, self._values, shift)
         return self._solve
 
     def _solve(self, right: Floats, transpose: bool) -> Floats:
         solution = np.empty(right.shape)
-        self._factor.solve(np.ascontiguousarray(right), transpose, solution)
+        self._factor.solve(np.ascontiguousarray(right), False, transpose, solution)
         return solution
+
+    def solve_columns(self, right: Floats, solution: Floats) -> None:
+        self._factor.solve(right, True, False, solution)
 
 
 def pivoted_solver(matrix: Sparse, shift: Floats, dense: bool, symmetric: bool) -> Solve:

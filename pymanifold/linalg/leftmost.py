@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from .._runtime.memory import require_memory
+from .._runtime.memory import fits, require_memory
 from .._runtime.progress import report
 from .._runtime.threads import chunks, interruptible, map_chunks, serial_blas
 from .._types import ConvergenceError, Floats, Ints, Sparse
@@ -20,7 +20,8 @@ from .filters import Filter, Step
 
 _LANES = 8
 _ROWS_PER_TASK = 4096
-_MOST_PASSES = 80
+_TOLERANCE = 1e-10  # and less where the eigenvalues are small
+_MOST_PASSES = 40
 _MOST_DEGREE = 3000
 _DENSE_RESCUE = 4000  # up to this size, a stalled iteration gives way to LAPACK
 # The log of how far one pass may lift the first eigenvalue over the last. Beyond it, rounding in
@@ -159,10 +160,16 @@ class _Iteration:
         )
         self.values = np.linspace(0, 0.25, width) + 0j  # a first guess, for the first filter
         self.residuals = np.ones(width)
-        self.gap, self.tolerance, self.products = 0.2, 1e-10, 0
+        self.gap, self.tolerance, self.products = 0.2, _TOLERANCE, 0
+        self.falling = True  # whether the wanted values are still far above their limits
         self.step: Step = averaging.step
         self.shift: float | None = None
         self.solver: SparseSolver | None = None
+
+    @property
+    def resolution(self) -> float:
+        """Values closer than this are one multiple eigenvalue."""
+        return max(self.tolerance / 10, 2e-14)
 
     def mu(self, values: Floats) -> Floats:
         return 1 - values if self.shift is None else -self.shift / (values - self.shift)
@@ -195,7 +202,7 @@ class _Iteration:
         )
         most = min(
             _MOST_DEGREE,
-            40 + 2 * self.products,
+            3 if self.shift and self.falling else 40 + 2 * self.products,
             _MOST_SPREAD / max(float(chosen.gain(np.array(top))), 1e-6),
         )
         self.products += math.ceil(min(most, needed.max()))
@@ -243,9 +250,7 @@ class _Iteration:
     def project(self) -> None:
         """Rayleigh-Ritz: turn the columns into the best eigenvectors that they span."""
         whiten, projected = self.whitening()
-        self.values, small, form = _real_eigenbasis(
-            whiten.T @ projected @ whiten, self.tolerance / 10
-        )
+        self.values, small, form = _real_eigenbasis(whiten.T @ projected @ whiten, self.resolution)
         rotation = whiten @ small
 
         def rotate(part: slice) -> Floats:
@@ -271,51 +276,74 @@ class _Iteration:
         intruders[: self.count] = False
         self.far = np.concatenate([self.far, 1 - 1.05 * (1 - self.values[intruders])])
         # Inside a large multiple eigenvalue the block shows no gap at all, so it closes gradually.
-        self.gap = max(self.values[~intruders].real.max() - last, self.gap / 8, 1e-14)
+        seen, before = self.values[~intruders].real.max() - last, self.gap
+        self.gap = max(seen, before / (50 if self.shift else 8), 1e-14)
+        self.falling = bool(self.gap < before / 3 and self.residuals[self.count - 1] > seen / 10)
         radius = max(1.0, abs(self.values[: self.count]).max(), abs(self.far).max() / 2)
-        self.tolerance = radius * float(np.clip(1e-8 * (abs(last) + self.gap), 1e-12, 1e-10))
+        self.tolerance = radius * float(np.clip(1e-8 * (abs(last) + self.gap), 5e-14, _TOLERANCE))
 
-    def invert(self) -> None:
-        """Filter with a resolvent whose pole is just left of every unconverged eigenvalue."""
+    def worth_inverting(self, needed: float) -> bool:
+        """Whether some thirty solves cost less than the products that a polynomial still needs."""
+        entries = self.n * self.averaging.row_length
+        if (
+            self.products < 60
+            or needed < 90 + 4 * self.averaging.row_length
+            or not fits(100 * entries)
+        ):
+            return False
         self.solver = self.solver or SparseSolver(self.averaging.matrix())
-        settled = self.values.real[self.residuals <= self.tolerance]
-        shift = -0.3 * (abs(self.values[self.count - 1].real) + self.gap)
-        unsettled = self.values.real[self.residuals > self.tolerance].min()
-        shift += 1.5 * min(unsettled, 0.0)
-        while True:
-            solve = self.solver.shifted(np.full(self.n, -shift))
-            # As in Sylvester's law, negative pivots stand for eigenvalues left of the shift.
-            if self.solver.negative_pivots <= (settled < shift).sum():
+        return fits(self.solver.bytes) and 30 * self.solver.bytes < 60 * needed * entries
+
+    def best_shift(self) -> float:
+        """Just left of every unconverged eigenvalue. It leads while the values still fall."""
+        reach = abs(self.values[self.count - 1].real) + self.gap
+        unsettled = self.values.real[self.residuals > self.tolerance]
+        return float(
+            -(0.04 if self.falling else 0.25) * reach + 1.5 * min(unsettled.min(initial=0), 0)
+        )
+
+    def invert(self, solver: SparseSolver, shift: float) -> None:
+        """Filter with the resolvent about `shift`."""
+        for _ in range(20):
+            solver.shifted(np.full(self.n, -shift))
+            # The determinant's sign tells of a real eigenvalue to the left that is not yet known.
+            if (solver.negative_pivots + (self.values.real < shift).sum()) % 2 == 0:
                 break
             shift *= 4
+        solved = np.empty(self.scratch[0].size)
 
         def step(x: Floats, out: Floats, weighted: float, same: float, previous: float) -> None:
-            solved = solve(x.T, False).T
-            solved *= -shift * weighted
-            solved += same * x
-            out[:] = solved + previous * out if previous else solved
+            solver.solve_columns(x, image := solved[: x.size].reshape(x.shape))
+
+            def combine(part: slice) -> None:
+                image[part] *= -shift * weighted
+                image[part] += same * x[part]
+                out[part] = image[part] + previous * out[part] if previous else image[part]
+
+            map_chunks(combine, self.n, 2 * _ROWS_PER_TASK)
 
         self.shift, self.step = shift, step
 
-    def run(self) -> bool:
+    def run(self, most_products: float) -> bool:
+        worst = math.inf
         for _ in range(_MOST_PASSES):
             chosen, needed = self.design()
             if self.shift is None:
-                stale = self.products > 60 and needed.max() > 200 + 8 * self.averaging.row_length
+                stale = self.worth_inverting(needed.max())
             else:
-                reach = abs(self.values[self.count - 1].real) + self.gap
-                stale = -self.shift > 3 * reach and needed.max() > 30
-            if stale:
-                self.invert()
+                stale = needed.max() > 8 and not 0.2 < self.shift / self.best_shift() < 3
+            if stale and self.solver:
+                self.invert(self.solver, self.best_shift())
                 chosen, needed = self.design()
             self.filter(chosen, needed)
             self.project()
             self.learn()
-            worst = self.residuals[: self.count].max()
+            before, worst = worst, self.residuals[: self.count].max()
             report("eigenvectors", math.log(worst + 1e-300) / math.log(self.tolerance))
-            if worst <= self.tolerance:
-                return True
-        return False
+            at_rounding = before / 2 < worst < _TOLERANCE
+            if worst <= self.tolerance or at_rounding or self.products > most_products:
+                break
+        return bool(worst <= max(self.tolerance, _TOLERANCE))
 
 
 @serial_blas()
@@ -323,18 +351,23 @@ def leftmost_eigenpairs(averaging: Averaging, count: int) -> Eigenpairs:
     """Eigenpairs of I - W with residuals below 1e-10, or a ConvergenceError."""
     n = averaging.size
     width = -(-(count + max(6, count // 4)) // _LANES) * _LANES
-    if n <= max(120, 5 * width):
-        return _dense(averaging, count)
-    require_memory(8.0 * n * (3 * width + 64), f"count = {count:,} eigenvectors", "ask for fewer")
-    iteration = _Iteration(averaging, count, width)
-    if iteration.run():
-        del iteration.image, iteration.scratch
-        found = iteration.values, iteration.basis, iteration.residuals
-        return _finish(*found, count, iteration.tolerance / 10)
-    if n <= _DENSE_RESCUE:
-        return _dense(averaging, count)
+    # Values that are close together, or far off the real axis, can crowd a block: then widen it.
+    for _ in range(3):
+        if n <= max(120, 5 * width):
+            return _dense(averaging, count)
+        require_memory(
+            8.0 * n * (3 * width + 64), f"count = {count:,} eigenvectors", "ask for fewer"
+        )
+        iteration = _Iteration(averaging, count, width)
+        if iteration.run(max(600, n * n / 1000) if n <= _DENSE_RESCUE else math.inf):
+            del iteration.image, iteration.scratch
+            found = iteration.values, iteration.basis, iteration.residuals
+            return _finish(*found, count, iteration.resolution)
+        if n <= _DENSE_RESCUE:
+            return _dense(averaging, count)
+        width *= 2
     raise ConvergenceError(
-        f"{(iteration.residuals[:count] > iteration.tolerance).sum()} of {count} eigenvalues did "
-        f"not converge (largest residual {iteration.residuals[:count].max():.1e}). Near "
-        "1 / eps^2 they are packed too densely to separate: ask for fewer, or use a smaller eps"
+        f"the {count} eigenvalues did not converge (largest residual "
+        f"{iteration.residuals[:count].max():.1e}): they are packed too densely to separate. Ask "
+        "for fewer, raise c, or change the size of the neighbourhoods"
     )

@@ -20,6 +20,8 @@ from .lanczos import Map, largest_basis, largest_eigenpairs
 
 Factorize = Callable[[Floats], Solve]  # of the matrix plus a diagonal
 
+_SHIFT = 2e-14  # of the diagonal: just above the rounding of M
+
 
 class SolverSettings(NamedTuple):
     dense: bool
@@ -93,7 +95,7 @@ class AlignmentCost(Cost):
     def __init__(self, matrix: Sparse) -> None:
         super().__init__(matrix)
         # On flat data M has more null vectors than the constant, so one ground would not do.
-        self.shift = 2e-14 * float(matrix.diagonal().mean())
+        self.shift = _SHIFT * float(matrix.diagonal().mean())
         self.noise = self.shift
 
     def apply(self, vector: Floats) -> Floats:
@@ -117,9 +119,9 @@ def _iterate(
     # Well past the user's tolerance, so that no two solvers differ by as much.
     tolerance = max(settings.tolerance / 100, 1e-13)
     inverses, rows = largest_eigenpairs(inverse, constant, count, tolerance, settings.restarts)
-    values = 1 / inverses - cost.shift
+    values, size = 1 / inverses - cost.shift, max(1.0, cost.shift / _SHIFT / 10)
     for value, row in zip(values, rows, strict=True):
-        rounding = 1e-10 + 1e-13 * min(1e6, inverses[0] * (value + cost.shift))
+        rounding = size * (1e-10 + 1e-13 * min(1e6, inverses[0] * (value + cost.shift)))
         if not np.linalg.norm(cost.apply(row) - value * row) <= rounding + 10 * tolerance * abs(
             value
         ):

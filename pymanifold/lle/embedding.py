@@ -40,7 +40,9 @@ class Embedding(NamedTuple):
     ridge: Ridge
 
 
-def _cost_matrix(space: Space, graph: Graph, method: Method, ridge: Ridge) -> Sparse:
+def _cost_matrix(
+    space: Space, graph: Graph, method: Method, ridge: Ridge, residual: Sparse
+) -> Sparse:
     if method.name == "ltsa":
         blocks = partial(ltsa_blocks, method.dim)
     elif method.name == "hessian":
@@ -48,7 +50,11 @@ def _cost_matrix(space: Space, graph: Graph, method: Method, ridge: Ridge) -> Sp
     else:
         thickness = typical_thickness(space, graph.pattern, method.dim)
         blocks = partial(modified_blocks, method.dim, thickness, ridge, method.modified_tolerance)
-    return alignment(space, graph.pattern, blocks)
+    if graph.lone is None or not graph.lone.any():
+        return alignment(space, graph.pattern, blocks)
+    # A lone point's patch would take the way to it for a tangent. Its weights place it instead.
+    rest = graph.pattern.where(~graph.lone[graph.pattern.rows])
+    return (alignment(space, rest, blocks) + residual[graph.lone].T @ residual[graph.lone]).tocsr()
 
 
 def _piece_cost(matrix: Sparse, graph: Graph, rows: Ints | slice, method: Method) -> Cost:
@@ -59,9 +65,9 @@ def _piece_cost(matrix: Sparse, graph: Graph, rows: Ints | slice, method: Method
 
 
 def _has_spike(rows: Floats, graph: Graph) -> bool:
-    """Whether a unit row lives on no more than one neighbourhood."""
+    """Whether a unit row lives on no more than one neighbourhood, out of many."""
     support = 1 / (np.square(rows * rows)).sum(axis=1).max()
-    return bool(support < min(len(graph.pattern.indices) / len(graph.pieces), rows.shape[1] / 16))
+    return bool(support < len(graph.pattern.indices) / len(graph.pieces) < rows.shape[1] / 16)
 
 
 def embed(space: Space, graph: Graph, method: Method, ridge: Ridge) -> Embedding:
@@ -75,7 +81,11 @@ def embed(space: Space, graph: Graph, method: Method, ridge: Ridge) -> Embedding
 def _embed(space: Space, graph: Graph, method: Method, ridge: Ridge) -> tuple[Embedding, bool]:
     report("weights", 0.1)
     residual = graph_matrix(space, graph.pattern, ridge)
-    matrix = residual if method.name == "standard" else _cost_matrix(space, graph, method, ridge)
+    matrix = (
+        residual
+        if method.name == "standard"
+        else _cost_matrix(space, graph, method, ridge, residual)
+    )
     n, count = len(space), method.components
     if graph.pieces.max() == 0:
         values, found = smoothest(

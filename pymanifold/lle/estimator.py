@@ -225,6 +225,12 @@ class LocallyLinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
             float(found.eigenvalues.sum()),
         )
         self._n_features_out = method.components
+        if len(copies := np.flatnonzero(self._kept[self._copies] != np.arange(len(space)))):
+            # Those that are not exact must sit where `transform` puts them.
+            with limit_threads(self.n_jobs):
+                self.embedding_[copies] = self._place(
+                    rows[copies][:, self._kept] if precomputed else rows[copies]
+                )
         _warn_of_repairs(np.bincount(self.labels_), found.graph.grown)
         return self
 

@@ -11,6 +11,7 @@ import numpy as np
 from .._types import Bools, Floats, Ints, Sparse
 from ..neighbors.pattern import Pattern
 from ..neighbors.spaces import Space
+from .preparation import nearest_up_to_rounding
 
 # A gap of up to this many neighbourhood radii is chance in the sampling, not a break in the data.
 _BRIDGE = 3.0
@@ -22,6 +23,7 @@ class Graph(NamedTuple):
     pieces: Ints  # numbered by falling size
     closed: Bools  # the one closed group of each piece
     grown: int  # how many neighbourhoods had to grow
+    lone: Bools | None = None  # points far from the rest, which do not lean on them
 
 
 def _by_size(labels: Ints) -> Ints:
@@ -40,6 +42,13 @@ def _groups(links: Sparse) -> tuple[Ints, Bools]:
     return groups, closed[groups]
 
 
+def lone_points(neighbors: Ints, radii: Floats) -> Bools:
+    lone = radii > _BRIDGE * radii[neighbors[:, -1]]
+    while lone.any() and lone[leaned_on := neighbors[~lone]].any():
+        lone[leaned_on] = False
+    return np.asarray(lone)
+
+
 def _with_links(links: Sparse, rows: Ints, columns: Ints) -> Sparse:
     from scipy.sparse import csr_array
 
@@ -48,7 +57,7 @@ def _with_links(links: Sparse, rows: Ints, columns: Ints) -> Sparse:
 
 def _ways_out(space: Space, own: Ints, groups: Ints, k: int, radii: Floats) -> tuple[Ints, Ints]:
     """New links for those of the points `own` that have an outsider close by."""
-    distances, found = space.nearest_of(min(_WIDER * k, space.widest_search()), own)
+    distances, found = nearest_up_to_rounding(space, min(_WIDER * k, space.widest_search()), own)
     reach = _BRIDGE * np.maximum(radii[own, None], radii[found])
     outside = (groups[found] != groups[own, None]) & (distances <= reach)
     # One link would be a hinge. A few hold the two sides in line.

@@ -60,7 +60,7 @@ def distance_to_data(space: Space, queries: Rows, k: int, dim: int) -> Floats:
     distances, found = space.nearest(k, queries)
     result = distances[:, 0].copy()
     for part in chunks(len(found), 2**20 // (k * max(k, queries.shape[1]))):
-        points, centres, members = space.patches(queries[part], found[part])
+        points, centres, members = space.patches(queries, part, found[part])
         _, scores, axes = patch_components(points, members, min(dim, k, points.shape[1]), axes=True)
         offsets = (centres[:, None] - points[members]).mean(axis=1)
         along = np.einsum("qmd,qd->qm", axes, offsets)

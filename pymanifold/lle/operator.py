@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -46,6 +45,21 @@ def _spatial_order(points: Floats) -> Ints:
     return np.argsort(sum(np.asarray(spread)[c] << a for a, c in enumerate(cells)), kind="stable")
 
 
+class _Blocks:
+    """A square matrix in the layout of the product kernel."""
+
+    def __init__(self, matrix: Sparse) -> None:
+        size = matrix.shape[0]
+        matrix.resize(size + -size % BLOCK_ROWS, size)
+        self._matrix = matrix.tobsr((BLOCK_ROWS, 1))
+        self.arrays = *Pattern.of_matrix(self._matrix), self._matrix.data[..., 0]
+
+    def to_csr(self) -> Sparse:
+        matrix = self._matrix.tocsr()[: self._matrix.shape[1]]
+        matrix.eliminate_zeros()
+        return matrix
+
+
 class _Stored(Averaging):
     panel = 32
 
@@ -58,26 +72,25 @@ class _Stored(Averaging):
             weights, order = weights[keep[order]][:, keep[order]], order[keep[order]]
         self.order, self.size, self.row_length = order, len(order), weights.nnz / len(order)
         require_memory(20.0 * weights.nnz, "the stored matrix", "choose smaller neighbourhoods")
-        weights.resize(self.size + -self.size % BLOCK_ROWS, self.size)
-        self._blocks = weights.tobsr((BLOCK_ROWS, 1))
-        self._arrays = *Pattern.of_matrix(self._blocks), self._blocks.data[..., 0]
+        self._blocks = _Blocks(weights)
 
     def step(self, x: Floats, out: Floats, weighted: float, same: float, previous: float) -> None:
-        kernels().sparse_product(*self._arrays, x, out, weighted, same, previous)
+        kernels().sparse_product(*self._blocks.arrays, x, out, weighted, same, previous)
 
     @cached_property
-    def _weights(self) -> Sparse:
-        weights = self._blocks.tocsr()[: self.size]
-        weights.eliminate_zeros()
-        return weights
+    def _transposed(self) -> _Blocks:
+        return _Blocks(self._blocks.to_csr().T.tocsr())
 
     def transposed(self, x: Floats) -> Floats:
-        return np.asarray(self._weights.T @ x)
+        kernels().sparse_product(
+            *self._transposed.arrays, x, out := np.empty_like(x), 1.0, 0.0, 0.0
+        )
+        return out
 
     def matrix(self) -> Sparse:
         from scipy.sparse import eye_array
 
-        return eye_array(self.size, format="csr") - self._weights
+        return eye_array(self.size, format="csr") - self._blocks.to_csr()
 
 
 class _MatrixFree(Averaging):
@@ -135,42 +148,3 @@ def averaging(given: Neighborhoods, keep: Bools | None = None) -> Averaging:
         if windows is not None and (free := _MatrixFree(given, windows, keep)).sound:
             return free
     return _Stored(given, keep)
-
-
-def lle_operator(
-    X: Any,
-    eps: float | None = None,
-    n_neighbors: int | None = None,
-    dim: int | None = None,
-    c: float | None = None,
-) -> Any:
-    """I - W as a SciPy `LinearOperator`, with `rmatvec`. The arguments are those of `lle_weights`.
-
-    For eps-balls on a line or an axis-aligned grid, in any row order, no matrix is stored.
-    """
-    from scipy.sparse.linalg import LinearOperator
-
-    weights = averaging(Neighborhoods.of(X, eps, n_neighbors, dim, c))
-    n = weights.size
-
-    def multiply(vectors: Floats, transpose: bool = False) -> Floats:
-        if np.iscomplexobj(vectors):
-            return multiply(vectors.real, transpose) + 1j * multiply(vectors.imag, transpose)
-        given = np.asarray(vectors, float).reshape(n, -1)[weights.order]
-        columns = given.shape[1]
-        x = np.ascontiguousarray(
-            given if columns == 1 else np.pad(given, ((0, 0), (0, -columns % 8)))
-        )
-        if transpose:
-            out = x - weights.transposed(x)
-        else:
-            weights.step(x, out := np.empty_like(x), -1.0, 1.0, 0.0)
-        given[weights.order] = out[:, :columns]
-        return given
-
-    def multiply_transposed(vectors: Floats) -> Floats:
-        return multiply(vectors, transpose=True)
-
-    return LinearOperator(
-        (n, n), multiply, multiply_transposed, multiply, np.float64, multiply_transposed
-    )

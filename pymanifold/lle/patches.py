@@ -35,7 +35,7 @@ def _batches(pattern: Pattern) -> Iterator[Ints]:
 
 def _each_patch(space: Space, members: Ints, work: Callable[[Patch, slice], None]) -> None:
     def run(part: slice) -> None:
-        work(Patch(*space.patches(space.rows[members[part, 0]], members[part])), part)
+        work(Patch(*space.patches(space.rows, members[part, 0], members[part])), part)
 
     map_chunks(run, len(members), _TASK_ENTRIES // members.shape[1] ** 2 * 4 + 1)
 
@@ -127,7 +127,8 @@ def typical_thickness(space: Space, pattern: Pattern, dim: int) -> float:
 
     for members in _batches(pattern):
         _each_patch(space, members, measure)
-    return float(np.median(np.concatenate(ratios)))
+    # The median patch itself must fall on one side, whatever the rounding.
+    return float(np.median(np.concatenate(ratios))) * (1 - 1e-9)
 
 
 def modified_blocks(

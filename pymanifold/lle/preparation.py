@@ -6,8 +6,13 @@ import numpy as np
 
 from .._inputs import is_sparse
 from .._types import Floats, Ints
+from ..neighbors.index import spread_sample
 from ..neighbors.pattern import Pattern
 from ..neighbors.spaces import Rows, Space
+
+_BLUR = 2e-5  # relative; float32 and large offsets move a distance by less
+_HUDDLE = 100.0
+_SPECK = 1e-6  # of a typical neighbourhood's radius
 
 
 def check_distances(distances: Rows, square: bool) -> None:
@@ -29,11 +34,55 @@ def check_distances(distances: Rows, square: bool) -> None:
         )
 
 
+def nearest_up_to_rounding(space: Space, k: int, own: Ints | None = None) -> tuple[Floats, Ints]:
+    """The k nearest of all points, or of `own`, with ties that survive a change of unit or type.
+
+    Grids and rounded measurements are full of ties, which rounding would break differently in
+    each form of the data. Other data has none, and keeps its exact order.
+    """
+
+    def search(count: int) -> tuple[Floats, Ints]:
+        return space.nearest(count) if own is None else space.nearest_of(count, own)
+
+    distances, neighbors = search(k)
+    sample = spread_sample(distances, 1000)
+    gaps, blur = np.diff(sample), _BLUR * sample[:, 1:]
+    tied, close = ((gaps < share * blur).sum() for share in (1, 3))
+    if tied < 4 + 3 * (close - tied) or k == space.widest_search():
+        return distances, neighbors
+    for factor in (2, 6):
+        distances, neighbors = search(min(factor * k + 2, space.widest_search()))
+        levels = (np.diff(distances, prepend=0) > _BLUR * distances).cumsum(axis=1)
+        if (levels[:, k - 1] < levels[:, -1]).mean() > 0.999:
+            break
+    order = np.argsort(levels * len(space) + neighbors, axis=1)[:, :k]
+    return distances[:, :k], np.take_along_axis(neighbors, order, 1)
+
+
+def _first_copies(distances: Floats, neighbors: Ints, near: bool) -> Ints:
+    """For each row, the first of the rows that equal it or, if `near`, that huddle with it."""
+    first = np.arange(len(neighbors))
+    speck = near * _SPECK * np.median(spread_sample(distances[:, -1], 999))
+    rows = np.flatnonzero(distances[:, 0] <= np.maximum(distances[:, -1] / _HUDDLE, speck))
+    found, same = distances[rows], distances[rows] <= speck
+    if near:
+        # Two close points happen by chance. Three that are far closer than the next do not.
+        huddles = np.flip(np.flip(found[:, 2:] > _HUDDLE * found[:, 1:-1], 1).cumsum(axis=1), 1) > 0
+        same[:, 1:-1] |= huddles
+        same[:, 0] |= huddles.any(axis=1)
+    first[rows] = np.where(same, np.minimum(neighbors[rows], rows[:, None]), rows[:, None]).min(
+        axis=1
+    )
+    while len(rows) and (first[first] != first).any():
+        first = first[first]
+    return first
+
+
 class Distinct(NamedTuple):
-    """Equal rows are embedded once. Left in, they would crowd out each other's real neighbours."""
+    """Copies of a row are embedded once. Left in, they would crowd out its real neighbours."""
 
     space: Space
-    kept: Ints  # the first row of each set of equal rows
+    kept: Ints  # the first row of each set of copies
     labels: Ints  # each row's place among those
     distances: Floats
     neighbors: Ints
@@ -41,12 +90,12 @@ class Distinct(NamedTuple):
     @classmethod
     def of(cls, space: Space, k: int) -> "Distinct":
         """With the k nearest of each distinct point, or all if there are fewer."""
-        distances, neighbors = space.nearest(k)
-        first = np.arange(len(space))
-        if distances[:, 0].all():
-            return cls(space, first, first, distances, neighbors)
-        # Ties go to the lower index, so every copy names the first.
-        first = np.where(distances[:, 0] == 0, np.minimum(first, neighbors[:, 0]), first)
+        distances, neighbors = nearest_up_to_rounding(space, k)
+        everyone, first = np.arange(len(space)), _first_copies(distances, neighbors, near=True)
+        if (first == everyone).sum() <= 3 * k:  # then the huddles are the data
+            first = _first_copies(distances, neighbors, near=False)
+        if (first == everyone).all():
+            return cls(space, everyone, everyone, distances, neighbors)
         kept, labels = np.unique(first, return_inverse=True)
         if len(kept) == 1:
             raise ValueError("all rows of X are equal, so there is nothing to embed")

@@ -10,7 +10,7 @@ from ..neighbors.index import spread_sample
 from ..neighbors.pattern import Pattern
 from ..neighbors.spaces import DenseSpace, Space
 from .embedding import Embedding, Method, embed
-from .graph import sound_graph
+from .graph import lone_points, sound_graph
 from .weights import Ridge
 
 JUDGED_NEIGHBORS = 10  # fixed, so that scores of different settings compare
@@ -50,6 +50,8 @@ def embed_nearest(
         graph = sound_graph(
             Pattern.of_neighbors(neighbors[:, :k], True), space, distances[:, k - 1]
         )
+        if method.name != "standard":
+            graph = graph._replace(lone=lone_points(neighbors[:, :k], distances[:, k - 1]))
         found = embed(space, graph, method, ridge)
         if len(counts) == 1:
             return k, found

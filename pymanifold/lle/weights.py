@@ -8,6 +8,7 @@ import numpy as np
 
 from .._inputs import as_count, as_points, as_positive, storage_precision
 from .._kernels import kernels
+from .._runtime.threads import map_chunks, serial_blas
 from .._types import Bools, Floats, Ints, Sparse
 from ..neighbors.index import NeighborIndex
 from ..neighbors.pattern import Pattern, refuse_isolated
@@ -47,12 +48,19 @@ def table_weights(points: Floats, centres: Floats, members: Ints, ridge: Ridge) 
 def query_weights(space: Space, queries: Rows, pattern: Pattern, ridge: Ridge) -> Floats:
     """The weights that rebuild each query from its row of `pattern`."""
     if isinstance(space, DenseSpace):
-        points, centres, _ = space.patches(queries, pattern.indices)
+        points, centres, _ = space.patches(queries, slice(None), pattern.indices)
         return solve_weights(points, centres, pattern, ridge)
     weights = np.empty(len(pattern.indices))
-    for rows, members in pattern.tables(2**20, power=2):
-        places = pattern.indptr[rows, None] + np.arange(members.shape[1])
-        weights[places] = table_weights(*space.patches(queries[rows], members), ridge)
+    for rows, members in pattern.tables(2**22, power=2):
+
+        def fill(part: slice, rows: Ints = rows, members: Ints = members) -> None:
+            places = pattern.indptr[rows[part], None] + np.arange(members.shape[1])
+            weights[places] = table_weights(
+                *space.patches(queries, rows[part], members[part]), ridge
+            )
+
+        with serial_blas():
+            map_chunks(fill, len(rows), 2**17 // members.shape[1] ** 2)
     return weights
 
 

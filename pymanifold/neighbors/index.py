@@ -17,6 +17,7 @@ from .pattern import Pattern
 _EPSILON = float(np.finfo(float).eps)
 _MOST_TREE_AXES = 16  # kMostColumns of the compiled tree
 _POINTS_PER_CELL = {1: 4.0, 2: 3.0, 3: 4.0}
+_LEAST_FOR_GRID = 500  # with fewer points, choosing the cells costs more than they save
 _TRIAL_QUERIES = 24
 
 
@@ -122,7 +123,7 @@ class NeighborIndex:
 
     @cached_property
     def _grid(self) -> GridSearcher | None:
-        if self.points.shape[1] > 3:
+        if self.points.shape[1] > 3 or len(self) < _LEAST_FOR_GRID:
             return None
         if len(self) > 20_000 and _even_grid(spread_sample(self.scaled, 2048), 0.0) is None:
             return None
@@ -186,7 +187,7 @@ class NeighborIndex:
 
     def _ball_searcher(self, eps: float, queries: Floats | None) -> Searcher:
         dimension = self.points.shape[1]
-        if dimension <= 3:
+        if dimension <= 3 and len(self) >= _LEAST_FOR_GRID:
             return _even_grid(self.scaled, eps / dimension) or self._tree
         return self._tree if dimension <= 10 else self._screen(queries)
 

@@ -62,12 +62,12 @@ class Pattern(NamedTuple):
 
     def tables(self, most_entries: int, power: int = 1) -> Iterator[tuple[Ints, Ints]]:
         """Batches of (rows, their members), all of one length k, with about
-        `most_entries` / k**`power` rows in a batch."""
+        `most_entries` / k**`power` rows in a batch. Empty rows are left out."""
         counts = self.counts
         order = np.argsort(counts, kind="stable")
         for rows in np.split(order, np.flatnonzero(np.diff(counts[order])) + 1):
             k = int(counts[rows[0]])
-            for part in chunks(len(rows), most_entries // (k + 1) ** power):
+            for part in chunks(len(rows) * (k > 0), most_entries // (k + 1) ** power):
                 places = self.indptr[rows[part], None] + np.arange(k)
                 yield rows[part], self.indices[places].astype(np.int64)
 

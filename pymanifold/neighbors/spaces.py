@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._inputs import is_sparse, magnitude, safe_scale
-from .._kernels.candidates import Pairs, first_k, product_candidates, without_self
+from .._kernels.candidates import Pairs, first_k, pairs_within, product_candidates, without_self
 from .._runtime.memory import require_memory
 from .._runtime.threads import chunks, map_chunks
 from .._types import Floats, Ints, Sparse
@@ -32,9 +32,11 @@ class Space(ABC):
     def within(self, eps: float, queries: Rows | None = None) -> tuple[Pattern, Floats]: ...
 
     @abstractmethod
-    def patches(self, queries: Rows, members: Ints) -> tuple[Floats, Floats, Ints]:
-        """Coordinates for the kernels, times `scale`: points, a centre for each query, and the
-        rows of the points that stand for `members`."""
+    def patches(
+        self, queries: Rows, rows: Ints | slice, members: Ints
+    ) -> tuple[Floats, Floats, Ints]:
+        """Coordinates for the kernels, times `scale`: points, a centre for each of the `rows`
+        of the queries, and the rows of the points that stand for `members`."""
 
     @property
     @abstractmethod
@@ -72,8 +74,10 @@ class DenseSpace(Space):
         assert distances is not None
         return pattern, distances
 
-    def patches(self, queries: Rows, members: Ints) -> tuple[Floats, Floats, Ints]:
-        return self.index.scaled, self.index.in_scale(_dense(queries)), members
+    def patches(
+        self, queries: Rows, rows: Ints | slice, members: Ints
+    ) -> tuple[Floats, Floats, Ints]:
+        return self.index.scaled, self.index.in_scale(_dense(queries[rows])), members
 
     def separations(self, first: Ints, second: Ints) -> Floats:
         return row_norms(self.index.scaled[first] - self.index.scaled[second]) / self.scale
@@ -135,19 +139,33 @@ class _MeasuredSpace(Space):
         counts, indices, distances = self._blocks(queries, work)
         return Pattern(np.concatenate([[0], counts.cumsum()]), indices), distances
 
-    def patches(self, queries: Rows, members: Ints) -> tuple[Floats, Floats, Ints]:
+    def patches(
+        self, queries: Rows, rows: Ints | slice, members: Ints
+    ) -> tuple[Floats, Floats, Ints]:
         """Classical scaling of each patch about its query."""
         count, k = members.shape
-        spokes = self._measure(queries, (np.repeat(np.arange(count), k), members.ravel()))
+        spokes = self._measure(
+            queries, (np.arange(queries.shape[0])[rows].repeat(k), members.ravel())
+        )
         squares = (spokes.reshape(count, k) * self.scale) ** 2
         i, j = np.triu_indices(k, 1)
         rim = self._measure(self.rows, (members[:, i].ravel(), members[:, j].ravel()))
         gram = (squares[:, :, None] + squares[:, None]) / 2
         gram[:, j, i] -= (rim.reshape(count, -1) * self.scale) ** 2 / 2
+        places = np.arange(count * k).reshape(count, k)
+        return _square_roots(gram).reshape(-1, k), np.zeros((count, k)), places
+
+
+def _square_roots(gram: Floats) -> Floats:
+    """Rows with these inner products, of which the lower triangles are given."""
+    rounding = 1e-14 * np.einsum("pii->p", gram)[:, None]
+    np.einsum("pii->pi", gram)[:] += rounding
+    try:
+        return np.linalg.cholesky(gram)
+    except np.linalg.LinAlgError:
+        # Distances that are not Euclidean give negative values: take the nearest patch that is.
         values, vectors = np.linalg.eigh(gram)
-        # Distances that are not Euclidean give negative values: the nearest Euclidean patch.
-        points = vectors * np.sqrt(np.where(values > 1e-14 * values[:, -1:], values, 0))[:, None]
-        return points.reshape(-1, k), np.zeros((count, k)), np.arange(count * k).reshape(count, k)
+        return np.asarray(vectors * np.sqrt(np.where(values > 2 * rounding, values, 0))[:, None])
 
 
 class SparseSpace(_MeasuredSpace):
@@ -215,12 +233,10 @@ class PrecomputedSpace(_MeasuredSpace):
                 )
             stored = queries.tocoo()
             return (stored.row, stored.col), stored.data
-        if isinstance(bound, int):
-            limit = np.partition(queries, bound - 1, axis=1)[:, bound - 1 : bound]
-        else:
-            limit = np.asarray(bound)
-        rows, columns = np.nonzero(queries <= limit)
-        return (rows, columns), queries[rows, columns]
+        pairs = pairs_within(
+            queries, bound if isinstance(bound, int) else np.full(len(queries), bound)
+        )
+        return pairs, queries[pairs]
 
     def _measure(self, queries: Rows, pairs: Pairs) -> Floats:
         if not is_sparse(queries):

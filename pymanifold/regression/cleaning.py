@@ -6,14 +6,15 @@ import numpy as np
 
 from .._runtime.threads import serial_blas
 from .._types import Bools, Floats, Ints
+from ..geometry.charts import Form, Near, Samples, fit_locally
 from ..geometry.frames import patch_components
 from ..neighbors.index import NeighborIndex, row_norms
-from .charts import Family, Near, Samples, fit_locally
 
 _WITNESSES = 10  # neighbours that judge a point
 _LEAST_ROWS = 50
 _GROSS = 6.0  # times the range of the witnesses' targets, less the two highest and two lowest
-_MOST_DROPPED = 0.15  # more than this share is a feature of the data, not a set of errors
+_REPLICATES = 5  # rows to a point, from which the means at the points are worth trusting
+_MOST_DROPPED = 0.07  # more than this share is a feature of the data, not a set of errors
 
 
 class Merged(NamedTuple):
@@ -21,28 +22,26 @@ class Merged(NamedTuple):
     targets: Floats
     weights: Floats
     labels: Ints  # the merged row of each given row
+    scatter: Floats | None  # if most points are replicated: each target's variance at unit weight
 
 
 def merge_ties(points: Floats, targets: Floats, weights: Floats) -> Merged:
     """Sort the rows, and join equal ones. Their order, and which tie is whose neighbour, then
     cannot matter, and a weight of 2 is a row given twice."""
-    order = np.argsort(points[:, 0])
+    order, labels = np.argsort(points[:, 0]), np.empty(len(points), np.int64)
     if np.diff(points[order, 0]).all():
-        labels = np.empty_like(order)
         labels[order] = np.arange(len(order))
-        return Merged(points[order], targets[order], weights[order], labels)
+        return Merged(points[order], targets[order], weights[order], labels, None)
     order = np.lexsort((weights, *targets.T, *points.T[::-1]))
     points, targets, weights = points[order], targets[order], weights[order]
     fresh = np.append(True, (points[1:] != points[:-1]).any(axis=1))
-    starts, labels = np.flatnonzero(fresh), np.empty_like(order)
-    labels[order] = fresh.cumsum() - 1
+    starts, labels[order] = np.flatnonzero(fresh), fresh.cumsum() - 1
     totals = np.add.reduceat(weights, starts)
-    return Merged(
-        points[starts],
-        np.add.reduceat(targets * weights[:, None], starts) / totals[:, None],
-        totals,
-        labels,
-    )
+    means = np.add.reduceat(targets * weights[:, None], starts) / totals[:, None]
+    scatter = None
+    if len(points) >= _REPLICATES * len(starts):
+        scatter = weights @ (targets - means[labels[order]]) ** 2 / (len(points) - len(starts))
+    return Merged(points[starts], means, totals, labels, scatter)
 
 
 def _strays(index: NeighborIndex, suspect: Bools, dim: int, k: int) -> Bools:
@@ -60,23 +59,31 @@ def _strays(index: NeighborIndex, suspect: Bools, dim: int, k: int) -> Bools:
 
 
 def _wrong_targets(samples: Samples, members: Ints) -> Bools:
-    index, limits = samples.index, np.empty(samples.targets.shape)
-    suspect = np.zeros(len(index), bool)
-    for y, limit in zip(samples.targets.T, limits.T, strict=True):
+    index, (middles, limits) = samples.index, np.empty((2, *samples.targets.shape))
+    for y, middle, limit in zip(samples.targets.T, middles.T, limits.T, strict=True):
         around = np.sort(y[members], axis=1)
-        ranges = around[:, -3] - around[:, 2]
-        typical = np.median(ranges)
+        middle[:], ranges = around[:, _WITNESSES // 2], around[:, -3] - around[:, 2]
         # Where most neighbourhoods are constant, the target is a label, and has no outliers.
+        typical = np.median(ranges)
         limit[:] = _GROSS * np.maximum(ranges, typical) if typical > 0 else np.inf
-        suspect |= abs(y - around[:, _WITNESSES // 2]) > limit
-    if not 0 < suspect.mean() <= _MOST_DROPPED:
-        return np.zeros_like(suspect)
+    excess = (abs(samples.targets - middles) / limits).max(axis=1)
+    suspect = excess > 0.5
+    if not (excess > 1).any() or suspect.mean() > 2 * _MOST_DROPPED:
+        return np.zeros(len(index), bool)
     # A point on an edge differs from its neighbours for a good reason, which a slope explains.
-    rest = Samples(NeighborIndex(index.points[~suspect]), samples.targets[~suspect], None)
+    rest = Samples(NeighborIndex(index.points[~suspect]), samples.targets[~suspect])
     near = Near.of(rest.index, index.points[suspect], 2 * _WITNESSES)
-    expected = fit_locally(rest, near, Family("ambient"), np.array([0.03])).values[:, 0]
-    suspect[suspect] = (abs(samples.targets[suspect] - expected) > limits[suspect]).any(axis=1)
-    return suspect
+    expected = fit_locally(rest, near, Form("ambient"), [0.03]).values[:, 0]
+    unexplained = (abs(samples.targets[suspect] - expected) / limits[suspect]).max(axis=1)
+    excess[suspect] = np.minimum(excess[suspect], unexplained)
+    # Errors stand apart. A long tail thins out gradually, and its values count towards the mean.
+    for cut in 2.0 ** np.arange(10):
+        gross = excess > cut
+        if ((excess > cut / 2) & ~gross).sum() <= gross.sum() / 3 and gross.mean() <= _MOST_DROPPED:
+            return np.asarray(gross)
+        if cut == 1 and gross.mean() > _MOST_DROPPED:
+            break
+    return np.zeros(len(index), bool)
 
 
 @serial_blas()

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from .._types import Bools, Floats
+from ..geometry.charts import Samples
 from ..geometry.dimension import estimate_dimension
 from ..neighbors.index import NeighborIndex, row_norms
 from .affine import affine_fit
-from .charts import Samples
 from .tuning import HeldOut, Trial, advantage
 
 # A slope this many times the target's spread over the data's leans on a thin direction.
@@ -52,6 +52,11 @@ class Trend(NamedTuple):
         """The root mean square distance of the data from its centre."""
         return float(np.linalg.norm(self.singular_values) / np.sqrt(self.total_weight))
 
+    def is_exact(self, samples: Samples) -> Bools:
+        spread = samples.targets.std(axis=0)
+        spare = len(samples.index) > len(self.singular_values) + 2
+        return np.asarray(((self.noise <= 1e-7 * spread) & spare) | (spread == 0))
+
     def predict(self, points: Floats) -> Floats:
         return np.asarray((points - self.centre) @ self.coef.T + self.level)
 
@@ -71,7 +76,7 @@ def supported_targets(trend: Trend, held_out: HeldOut, local: Trial) -> Bools:
     samples, rank = held_out.samples, len(trend.singular_values)
     points, spread = samples.index.scaled[held_out.rows], samples.targets.std(axis=0)
     if len(samples.index) < rank + 3:
-        return np.asarray(spread == 0)
+        return trend.is_exact(samples)
     leverage = trend.variance_factor(points) * (
         1 if samples.weights is None else samples.weights[held_out.rows]
     )
@@ -81,7 +86,7 @@ def supported_targets(trend: Trend, held_out: HeldOut, local: Trial) -> Bools:
     as_good = (advantage(local.squares, squares) < 1) & (
         squares.mean(axis=0) < 1.05 * local.squares.mean(axis=0)
     )
-    supported = as_good | (trend.noise <= 1e-7 * spread) | (spread == 0)
+    supported = as_good | trend.is_exact(samples)
     steep = row_norms(trend.coef) * trend.width > _STEEP * spread
     if (supported & steep).any():
         # A thin feature of its own fills its direction. A slight bend does not, and a slope

@@ -7,23 +7,24 @@ import numpy as np
 
 from .._kernels.candidates import without_self
 from .._types import Floats, Ints
+from ..geometry.charts import Form, Near, Samples, fit_locally
 from ..geometry.dimension import THIN, WIDE, least_patch, patch_sizes
 from ..neighbors.index import spread_sample
-from .charts import Family, Near, Samples, fit_locally
 
 MOST_CHART_DIMENSIONS = 10
+SLIGHT_RIDGE = 1e-6
 _MOST_NEIGHBORS = 10_000
 _RIDGES = {
-    "chart": np.array([1e-6, 0.03]),
-    "tangent": np.array([1e-6]),
+    "chart": np.array([SLIGHT_RIDGE, 0.03]),
+    "tangent": np.array([SLIGHT_RIDGE]),
     "ambient": np.array([1e-4, 1e-3, 0.01, 0.03, 0.1, 0.3, 1, 3]),
 }
-_PAST_THE_BEST = 1.15  # a family is dropped once its error has risen this much, twice running
+_PAST_THE_BEST = 1.15  # a form is dropped once its error has risen this much, twice running
 _CLEARLY_BETTER = 0.9
 
 
 class Choice(NamedTuple):
-    family: Family
+    form: Form
     k: int
     ridge: float
 
@@ -66,11 +67,11 @@ class HeldOut:
     def squares(self, predicted: Floats) -> Floats:
         return np.asarray(((predicted - self.samples.targets[self.rows]) * self._unit) ** 2)
 
-    def best(self, family: Family, k: int, ridges: Floats) -> Trial:
-        values = fit_locally(self.samples, self.near(k), family, ridges).values
+    def best(self, form: Form, k: int, ridges: Floats) -> Trial:
+        values = fit_locally(self.samples, self.near(k), form, ridges).values
         squares = self.squares(values.swapaxes(0, 1))
         best = squares.mean(axis=(1, 2)).argmin()
-        return Trial(Choice(family, k, float(ridges[best])), squares[best])
+        return Trial(Choice(form, k, float(ridges[best])), squares[best])
 
 
 def advantage(challenger: Floats, holder: Floats) -> Floats:
@@ -83,43 +84,44 @@ def advantage(challenger: Floats, holder: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Request:
-    """What the user fixed. `dim` is the estimate if `dim_given` is false."""
+    """What the user fixed."""
 
     method: str
     k: int | None
-    dim: int
-    dim_given: bool
+    dim: int | None
     ridge: float | None
 
 
-def _sizes(family: Family, request: Request, n: int) -> list[int]:
-    least = {"chart": least_patch(family.high), "tangent": family.high + 2, "ambient": 1}[
-        family.kind
-    ]
+def _unknowns(form: Form) -> int:
+    return (form.high + 1) * (form.high + 2) // 2 if form.kind == "chart" else form.high + 1
+
+
+def _sizes(form: Form, request: Request, n: int) -> list[int]:
+    least = least_patch(form.high) if form.kind == "chart" else _unknowns(form) + 1
     if request.k is not None:
         return [min(request.k, n - 2)] * (
-            request.k >= least / (1 if request.method == "auto" else 1.5)
+            request.k >= (least if request.method == "auto" and form.high else _unknowns(form))
         )
+    if _unknowns(form) <= n - 2:
+        least = min(least, n - 2)
     ladder = [*patch_sizes(min(n - 2, max(450, n // 4), _MOST_NEIGHBORS))]
     # With a ridge, a handful of neighbours is a usable patch too.
     handful = (
-        [3, 5]
-        if family.kind == "ambient" and n > 10 and request.method in ("auto", "ridge")
-        else []
+        [3, 5] if form.kind == "ambient" and n > 10 and request.method in ("auto", "ridge") else []
     )
     return [k for k in handful + ladder if k >= least]
 
 
-def _best_over_sizes(held_out: HeldOut, family: Family, request: Request, to_beat: float) -> Trial:
+def _best_over_sizes(held_out: HeldOut, form: Form, request: Request, to_beat: float) -> Trial:
     if request.ridge is not None:
         ridges = np.array([request.ridge])
     else:
-        ridges = np.zeros(1) if request.method in ("ambient", "noisy") else _RIDGES[family.kind]
-    sizes = _sizes(family, request, len(held_out.samples.index))
-    best = chosen = held_out.best(family, sizes[0], ridges)
+        ridges = np.zeros(1) if request.method in ("ambient", "noisy") else _RIDGES[form.kind]
+    sizes = _sizes(form, request, len(held_out.samples.index))
+    best = chosen = held_out.best(form, sizes[0], ridges)
     errors = [best.error]
     for k in sizes[1:]:
-        trial = held_out.best(family, k, ridges)
+        trial = held_out.best(form, k, ridges)
         errors.append(trial.error)
         if trial.error < best.error:
             best = chosen = trial
@@ -140,39 +142,40 @@ def _dimension_range(held_out: HeldOut, dim: int) -> tuple[int, int]:
     """The least dimension that some patches clearly have, and the most that many seem to."""
     index = held_out.samples.index
     near = held_out.near(min(len(index) - 2, max(27, round(2 * least_patch(dim)))))
-    spreads = Near(*(spread_sample(a, 100) for a in near)).spreads(index)
+    spreads = near.take(spread_sample(np.arange(len(near.queries)), 100)).spreads(index)
     low = int(np.quantile((spreads >= THIN).sum(axis=1), 0.06, method="lower"))
     high = int(np.quantile((spreads >= WIDE).sum(axis=1), 0.94, method="higher"))
     return max(1, min(low, dim)), max(high, dim)
 
 
-def choose(held_out: HeldOut, request: Request) -> Trial:
+def choose(held_out: HeldOut, request: Request, dim: int) -> Trial:
     """The chart of the manifold's dimension, unless a rival is clearly better.
 
     Held-out points lie on the manifold, so they cannot show a fit that blows up off it.
     """
-    dim, method = request.dim, request.method
+    method, n = request.method, len(held_out.samples.index)
     kind = {"auto": "chart", "chart": "chart", "tangent": "tangent"}.get(method, "ambient")
     if kind == "ambient":
-        families = [Family(kind)]
+        forms = [Form(kind)]
     else:
-        low, high = (dim, dim) if request.dim_given else _dimension_range(held_out, dim)
-        families = [Family(kind, low, dim)]
+        low, high = (dim, dim) if request.dim else _dimension_range(held_out, dim)
+        forms = [Form(kind, low, dim)]
         if high > dim:
-            families += [Family(kind, low, high), Family(kind, high, high)]
-        families = [f for f in families if kind == "tangent" or f.high <= MOST_CHART_DIMENSIONS]
-    families = [f for f in families if _sizes(f, request, len(held_out.samples.index))]
-    if method == "auto" and not (request.dim_given and families):
-        families.append(Family("ambient"))
-    if not families:
+            forms += [Form(kind, low, high), Form(kind, high, high)]
+        forms = [f for f in forms if kind == "tangent" or f.high <= MOST_CHART_DIMENSIONS]
+    forms = [f for f in forms if _sizes(f, request, n)]
+    if method == "auto" and not (request.dim and forms):
+        forms.append(Form("ambient"))
+    if not forms:
+        needed = _unknowns(Form(kind, dim, dim))
         raise ValueError(
-            f"method={method!r} cannot fit dim = {dim} with so few neighbours: a chart needs "
-            f"(dim + 1)(dim + 2) / 2 of them and dim <= {MOST_CHART_DIMENSIONS}. "
-            "Raise n_neighbors, or lower dim"
+            f"method={method!r} with dim = {dim} needs {needed} neighbours, so n_neighbors of at "
+            f"least that and {needed + 2} distinct rows; X has {n}. A chart also needs dim <= "
+            f"{MOST_CHART_DIMENSIONS}. Use method='auto', or a lower dim"
         )
-    holder = _best_over_sizes(held_out, families[0], request, np.inf)
-    for family in families[1:]:
-        rival = _best_over_sizes(held_out, family, request, _CLEARLY_BETTER * holder.error)
+    holder = _best_over_sizes(held_out, forms[0], request, np.inf)
+    for form in forms[1:]:
+        rival = _best_over_sizes(held_out, form, request, _CLEARLY_BETTER * holder.error)
         if (
             rival.error < _CLEARLY_BETTER * holder.error
             and advantage(rival.pooled, holder.pooled) > 1

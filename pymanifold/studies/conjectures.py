@@ -11,7 +11,7 @@ from .._inputs import as_count, as_floats, as_positive
 from .._types import Floats, Result, public
 from ..domains import Interval
 from ..limit.operator import LimitOperator
-from ..lle.operator import lle_operator
+from ..lle.linear_operator import lle_operator
 
 _SERIES_TERMS = 90
 

@@ -36,33 +36,42 @@ void for_each_lanes(const Step& step, const F& f) {
 }
 
 // Rows `first` to `first + kBlockRows`, in `Vectors` vectors of columns.
-template <int Vectors, class V>
+template <int Vectors>
 void sparse_rows(const Index* indices, const double* weights, Size count, const Step& step,
                  Size first, Size column) {
-    constexpr Size kStride = sizeof(V) / 8;
     const Size width = step.x.cols();
-    V totals[kBlockRows][Vectors] = {};
+    Doubles totals[kBlockRows][Vectors] = {};
     for (Size j = 0; j < count; ++j, weights += kBlockRows) {
         __builtin_prefetch(weights + 256);
         const double* source = step.x.data + indices[j] * width + column;
 #pragma GCC unroll 4
         for (int v = 0; v < Vectors; ++v) {
-            const V x = load<V>(source + v * kStride);
+            const Doubles x = load(source + v * kLanes);
 #pragma GCC unroll 4
-            for (Size r = 0; r < kBlockRows; ++r) {
-                if constexpr (kStride == 1) {
-                    totals[r][v] += weights[r] * x;
-                } else {
-                    totals[r][v] = fused(splat(weights[r]), x, totals[r][v]);
-                }
-            }
+            for (Size r = 0; r < kBlockRows; ++r)
+                totals[r][v] = fused(splat(weights[r]), x, totals[r][v]);
         }
     }
-    V results[kBlockRows][Vectors];  // indexing `totals` by a variable would keep it in memory
+    Doubles results[kBlockRows]
+                   [Vectors];  // indexing `totals` by a variable would keep it in memory
     std::memcpy(results, totals, sizeof totals);
     for (Size r = 0; r < std::min(kBlockRows, step.out.rows() - first); ++r)
         for (int v = 0; v < Vectors; ++v)
-            Lanes<V>{step, column + v * kStride, width}.emit(first + r, results[r][v]);
+            Lanes<Doubles>{step, column + v * kLanes, width}.emit(first + r, results[r][v]);
+}
+
+// With one column, the vector runs down the block instead.
+void sparse_column(const Index* indices, const double* weights, Size count, const Step& step,
+                   Size first) {
+    using Rows = double __attribute__((vector_size(8 * kBlockRows)));
+    Rows total{}, entries;
+    for (Size j = 0; j < count; ++j, weights += kBlockRows) {
+        __builtin_prefetch(weights + 256);
+        std::memcpy(&entries, weights, sizeof entries);
+        total += entries * step.x[indices[j]];
+    }
+    for (Size r = 0; r < std::min(kBlockRows, step.out.rows() - first); ++r)
+        Lanes<double>{step, 0, 1}.emit(first + r, total[r]);
 }
 
 // Prefix sums of f along the lines that the current line's stencil can reach.
@@ -194,16 +203,15 @@ void sparse_product(View<const Size> indptr, View<const Index> indices, Input we
             const double* values = weights.row(indptr[block]);
             const Size count = indptr[block + 1] - indptr[block], first = block * kBlockRows;
             if (width == 1) {
-                sparse_rows<1, double>(columns, values, count, step, first, 0);
+                sparse_column(columns, values, count, step, first);
                 continue;
             }
             Size column = 0;
             for (; kLanes == 8 && column + 4 * kLanes <= width; column += 4 * kLanes)
-                sparse_rows<4, Doubles>(columns, values, count, step, first, column);
+                sparse_rows<4>(columns, values, count, step, first, column);
             for (; column + 2 * kLanes <= width; column += 2 * kLanes)
-                sparse_rows<2, Doubles>(columns, values, count, step, first, column);
-            if (column < width)
-                sparse_rows<1, Doubles>(columns, values, count, step, first, column);
+                sparse_rows<2>(columns, values, count, step, first, column);
+            if (column < width) sparse_rows<1>(columns, values, count, step, first, column);
         }
     });
 }

@@ -50,6 +50,7 @@ public:
         }
         if (out_.details) describe(query);
         if (out_.gradients || out_.spreads) differentiate(query);
+        if (out_.frames) measure_shape(query);
     }
 
 private:
@@ -254,6 +255,41 @@ private:
         details[2] = static_cast<double>(limited_);
     }
 
+    // Rewrites m rows, `step` apart, from the chart's coordinates into orthonormal ones.
+    void to_orthonormal(double* rows, Size step) const {
+        const Size stride = round_up(m_, kPad);
+        for (Size i = 0; i < m_; ++i) {
+            double* row = rows + i * step;
+            for (Size e = 0; e < i; ++e)
+                add_scaled(-metric_[e * stride + i], rows + e * step, width_, row);
+            for (Size a = 0; a < width_; ++a) row[a] *= metric_[i * stride + i];
+        }
+    }
+
+    void measure_shape(Size query) {
+        linearize();
+        double* hessian = hessian_.zeroed(m_ * m_ * width_);
+        if (curved()) {
+            to_orthonormal(tangents_.data(), width_);
+            each_quadratic([&](Size term, Size i, Size j, double factor) {
+                double* normal = direction_.data();
+                std::copy_n(&bend_[term * width_], width_, normal);
+                for (Size e = 0; e < m_; ++e)
+                    add_scaled(-dot(normal, &tangents_[e * width_], width_), &tangents_[e * width_],
+                               width_, normal);
+                add_scaled(factor / unit_, normal, width_, hessian + (i * m_ + j) * width_);
+                add_scaled(factor / unit_, normal, width_, hessian + (j * m_ + i) * width_);
+            });
+            for (Size i = 0; i < m_; ++i) to_orthonormal(hessian + i * m_ * width_, width_);
+            for (Size j = 0; j < m_; ++j) to_orthonormal(hessian + j * width_, m_ * width_);
+        }
+        const Size dimension = pca_.dimension;
+        for (Size i = 0; i < m_; ++i)
+            std::copy_n(&tangents_[i * width_], dimension, out_.frames.row(query) + i * dimension);
+        for (Size i = 0; i < m_ * m_; ++i)
+            std::copy_n(hessian + i * width_, dimension, out_.bending.row(query) + i * dimension);
+    }
+
     // The share of the noise that the residuals keep: sum of kernel_j (1 - leverage_j).
     double freedom() {
         double left = 0;
@@ -301,8 +337,8 @@ private:
     Size length_, width_, m_ = 0, count_ = 0, stride_ = 0;
     double unit_ = 1, reach_ = 0;
     bool limited_ = false;
-    Buffer<double> terms_, weighted_, y_, kernel_, smoother_;              // along the patch
-    Buffer<double> query_, miss_, direction_, tangents_, moments_, bend_;  // ambient
+    Buffer<double> terms_, weighted_, y_, kernel_, smoother_;  // along the patch
+    Buffer<double> query_, miss_, direction_, tangents_, moments_, bend_, hessian_;   // ambient
     Buffer<double> normal_matrix_, factor_, at_foot_, dual_, coefficients_, slopes_;  // by term
     Buffer<double> query_z_, foot_, step_, metric_;  // in the chart
 };

@@ -20,6 +20,8 @@ struct ChartOutputs {
     Output gradients;  // queries x targets x D
     Output spreads;    // queries x targets: the residual standard deviation at unit weight
     Output details;    // queries x 3: distance to the foot, variance factor, whether it was limited
+    Output frames;     // queries x dimension x D: orthonormal tangents at the foot
+    Output bending;    // queries x dimension x dimension x D: the second fundamental form in them
 };
 
 void fit_charts(const ChartInputs& inputs, const ChartOutputs& outputs);

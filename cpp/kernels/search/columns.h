@@ -36,6 +36,12 @@ struct Columns {
         for (Size axis = 0; axis < dimension; ++axis) point[axis] = column(axis)[position];
     }
 
+    bool is(Size position, const double* point) const {
+        for (Size axis = 0; axis < dimension; ++axis)
+            if (column(axis)[position] != point[axis]) return false;
+        return true;
+    }
+
     template <int D>
     Doubles squared_distances(Size position, const double* query) const {
         const double* at = values.data() + position;

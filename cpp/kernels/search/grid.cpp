@@ -51,7 +51,7 @@ void Grid::nearest(Input queries, Output distances, View<Size> indices) const {
             }
             return false;
         };
-        sweep_nearest(*this, queries, distances, indices, grain_for(32 * k), search);
+        sweep_nearest(*this, queries, distances, indices, grain_for(32 * k), true, search);
     });
 }
 

@@ -15,6 +15,8 @@ float rounded_up(double square) {
     return static_cast<float>(std::min(square * (1 + 1e-6), 3e38)) + kUnderflow;
 }
 
+float below(float rounded) { return rounded * (1 - 1e-5F) - 2 * kUnderflow; }
+
 // Keeps, for each query, every point whose lower bound is under the k-th least upper bound.
 class NearestSink {
 public:
@@ -29,14 +31,24 @@ public:
           capacity_(round_up(2 * k + 8, kFloatLanes)),
           scale_(scale),
           counts_(rows.count),
+          blurred_(rows.count),
           lowers_(rows.count * capacity_),
           uppers_(rows.count * capacity_),
           ids_(rows.count * capacity_) {}
 
     void offer(Size query, Size point, float lower) {
+        float upper = lower + 2 * rows_.margin * (rows_.floors[query] + columns_.floors[point]);
+        // Once float32 has failed a query it will again, so its candidates are measured at once.
+        if (blurred_[query]) {
+            const double square =
+                squared_distance(queries_.row(query), points_.row(point), points_.cols());
+            upper = rounded_up(square * scale_ * scale_);
+            lower = below(upper);
+            if (lower > limits[query]) return;
+        }
         const Size at = query * capacity_ + counts_[query];
         lowers_[at] = lower;
-        uppers_[at] = lower + 2 * rows_.margin * (rows_.floors[query] + columns_.floors[point]);
+        uppers_[at] = upper;
         ids_[at] = static_cast<Index>(point);
         if (++counts_[query] < capacity_) return;
         prune(query);
@@ -69,11 +81,11 @@ private:
         }
         for (int step = 0; step < 12; ++step) {
             const float middle = 0.5F * (low + high);
-            Size below = 0;
+            Size under = 0;
             for (Size i = 0; i < capacity_; i += kFloatLanes)
-                below += __builtin_popcount(at_most(load<Floats>(uppers + i), splat(middle)));
-            (below >= k_ ? high : low) = middle;
-            if (below == k_) break;
+                under += __builtin_popcount(at_most(load<Floats>(uppers + i), splat(middle)));
+            (under >= k_ ? high : low) = middle;
+            if (under == k_) break;
         }
         const float limit = limits[query] = std::min(limits[query], high + kUnderflow);
         Size kept = 0;
@@ -94,10 +106,11 @@ private:
         for (Size i = 0, at = query * capacity_; i < k_; ++i, ++at) {
             const double distance = nearest.distance(i) * scale_;
             uppers_[at] = rounded_up(distance * distance);
-            lowers_[at] = uppers_[at] * (1 - 1e-5F) - 2 * kUnderflow;
+            lowers_[at] = below(uppers_[at]);
             ids_[at] = nearest.id(i);
         }
         counts_[query] = k_;
+        blurred_[query] = 1;
         limits[query] = std::min(limits[query], uppers_[query * capacity_ + k_ - 1]);
     }
 
@@ -106,6 +119,7 @@ private:
     Size k_, capacity_;
     double scale_;
     std::vector<Size> counts_;
+    std::vector<std::uint8_t> blurred_;
     Buffer<float> lowers_, uppers_;
     Buffer<Index> ids_;
 };

@@ -36,14 +36,16 @@ private:
 };
 
 // `search(query, id, nearest)` fills and finishes the collector, or gives up by returning false.
+// With `reuse`, a query that equals the one before it takes the same ranking.
 template <class Structure, class Search>
 void sweep_nearest(const Structure& structure, Input queries, Output distances, View<Size> indices,
-                   Size grain, const Search& search) {
+                   Size grain, bool reuse, const Search& search) {
     const SortedQueries sorted(structure, queries);
     const Size k = indices.cols();
     parallel_for(sorted->count, grain, [&](Size begin, Size end) {
         Nearest nearest(queries ? k : k + 1);
         double query[kMostColumns];
+        bool found = false;
         for (Size at = begin; at < end; ++at) {
             // The output rows are scattered: fetch them while earlier queries are worked on.
             const Index ahead = sorted->ids[std::min(at + 4, end - 1)];
@@ -52,8 +54,10 @@ void sweep_nearest(const Structure& structure, Input queries, Output distances, 
                 __builtin_prefetch(indices.row(ahead) + std::min(j, k - 1), 1);
             }
             const Index id = sorted->ids[at];
+            const bool repeat = reuse && found && sorted->is(at, query);
             sorted->get(at, query);
-            if (search(query, id, nearest)) {
+            found = repeat || search(query, id, nearest);
+            if (found) {
                 nearest.write(queries ? -1 : id, distances.row(id), indices.row(id));
             } else {
                 indices.row(id)[0] = -1;

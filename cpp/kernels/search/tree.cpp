@@ -48,10 +48,20 @@ struct Splitter {
         return middle;
     }
 
+    // Copies are split out into leaves of their own, where they share one search.
+    bool has_pile(const Node& node) const {
+        const double* first = rows + node.begin * dimension();
+        Size copies = 0;
+        for (Size i = node.begin; i < node.end; ++i)
+            copies +=
+                static_cast<Size>(std::equal(first, first + dimension(), rows + i * dimension()));
+        return copies > 7;
+    }
+
     // Returns where the right child starts, or 0 for a leaf.
     Index split(Node& node) const {
         const Size size = node.end - node.begin;
-        if (size <= leaf_size) return 0;
+        if (size <= leaf_size && !has_pile(node)) return 0;
         const Size samples = size > 2048 ? 63 : size > 256 ? 15 : 7, step = size / samples;
         node.axis = widest_axis(node, std::max<Size>(1, step / 2));
         if (node.axis < 0) node.axis = widest_axis(node, 1);
@@ -217,7 +227,8 @@ Size Tree::nearest(Input queries, const FullPoints& full, Output distances,
             if (!reads.empty()) reads[id] = read;
             return true;
         };
-        sweep_nearest(*this, queries, distances, indices, D ? grain_for(48 * k) : 128, search);
+        sweep_nearest(*this, queries, distances, indices, D ? grain_for(48 * k) : 128, !projected_,
+                      search);
     });
     return std::accumulate(reads.begin(), reads.end(), Size{0});
 }

@@ -17,12 +17,12 @@ public:
     // Factors the matrix plus diag(`shift`), and returns the number of negative pivots.
     Size factorize(View<const Size> indptr, View<const Index> indices, Input values, Input shift);
 
-    // Solves for each row of `right`.
-    void solve(Input right, bool transpose, Output solution) const;
+    // Solves for each row of `right`, or for each of its `columns`.
+    void solve(Input right, bool columns, bool transpose, Output solution) const;
 
 private:
     template <class Lanes>
-    void solve_rows(Input right, Size first, bool transpose, Output solution) const;
+    void solve_rows(Input right, bool columns, Size first, bool transpose, Output solution) const;
     void route_updates();
 
     bool symmetric_;

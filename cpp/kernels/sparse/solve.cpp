@@ -85,9 +85,12 @@ void Factor::route_updates() {
 }
 
 template <class Lanes>
-void Factor::solve_rows(Input right, Size first, bool transpose, Output solution) const {
-    const Size n = right.cols(), slots = std::ssize(slot_owners_);
-    const Size count = std::min<Size>(sizeof(Lanes) / 8, right.rows() - first);
+void Factor::solve_rows(Input right, bool columns, Size first, bool transpose,
+                        Output solution) const {
+    const Size n = std::ssize(plan_.order), slots = std::ssize(slot_owners_);
+    const Size sides = right.shape[columns ? 1 : 0],
+               count = std::min<Size>(sizeof(Lanes) / 8, sides - first);
+    const auto entry = [&](Size side, Size i) { return columns ? i * sides + side : side * n + i; };
     double *down = lower_.data(), *up = symmetric_ ? down : upper_.data();
     if (transpose) std::swap(down, up);
 
@@ -95,7 +98,7 @@ void Factor::solve_rows(Input right, Size first, bool transpose, Output solution
     parallel_for(n, 32768, [&](Size begin, Size end) {
         for (Size i = begin; i < end; ++i) {
             Lanes value{};
-            for (Size r = 0; r < count; ++r) value[r] = right.row(first + r)[i];
+            for (Size r = 0; r < count; ++r) value[r] = right[entry(first + r, i)];
             x[plan_.position[i]] = value;
         }
     });
@@ -130,16 +133,18 @@ void Factor::solve_rows(Input right, Size first, bool transpose, Output solution
 
     parallel_for(n, 32768, [&](Size begin, Size end) {
         for (Size i = begin; i < end; ++i)
-            for (Size r = 0; r < count; ++r) solution.row(first + r)[i] = x[plan_.position[i]][r];
+            for (Size r = 0; r < count; ++r)
+                solution[entry(first + r, i)] = x[plan_.position[i]][r];
     });
 }
 
-void Factor::solve(Input right, bool transpose, Output solution) const {
-    for (Size first = 0; first < right.rows(); first += kLanes) {
-        if (right.rows() - first <= Size{sizeof(Four) / 8}) {
-            solve_rows<Four>(right, first, transpose, solution);
+void Factor::solve(Input right, bool columns, bool transpose, Output solution) const {
+    const Size sides = right.shape[columns ? 1 : 0];
+    for (Size first = 0; first < sides; first += kLanes) {
+        if (sides - first <= Size{sizeof(Four) / 8}) {
+            solve_rows<Four>(right, columns, first, transpose, solution);
         } else {
-            solve_rows<Doubles>(right, first, transpose, solution);
+            solve_rows<Doubles>(right, columns, first, transpose, solution);
         }
     }
 }

@@ -128,6 +128,17 @@ class _Charts:
         tangents = self.axes + self.slopes @ self.bend
         self.lift = _inverse(tangents @ tangents.mT) @ tangents if self.curved else tangents
 
+    def shape(self) -> tuple[Floats, Floats]:
+        """Orthonormal tangents at the foot, and the second fundamental form in them."""
+        tangents = self.axes + self.slopes @ self.bend
+        metric = tangents @ tangents.mT
+        np.einsum("qii->qi", metric)[np.einsum("qii->qi", metric) == 0] = 1
+        change = np.linalg.inv(np.linalg.cholesky(metric))
+        frames = change @ tangents
+        normals = (self.bend - self.bend @ frames.mT @ frames) / self.unit
+        hessian = np.einsum("abp,qpd->qabd", self.table[1:], normals)
+        return frames, np.einsum("qia,qjb,qabd->qijd", change, change, hessian, optimize=True)
+
 
 @serial_blas()
 def fit_charts(
@@ -144,6 +155,8 @@ def fit_charts(
     gradients: Floats | None,
     spreads: Floats | None,
     details: Floats | None,
+    frames: Floats | None,
+    bending: Floats | None,
 ) -> None:
     def fill(part: slice) -> None:
         members, near, edge = neighbors[part, :-1], distances[part, :-1], distances[part, -1:]
@@ -166,6 +179,8 @@ def fit_charts(
             details[part, 0] = np.linalg.norm(charts.miss * charts.unit, axis=2)[:, 0]
             details[part, 1] = (smoother[:, 0] ** 2 / precision).sum(axis=1)
             details[part, 2] = charts.limited | (clipped != value).any(axis=2)[:, 0]
+        if frames is not None and bending is not None:
+            frames[part], bending[part] = charts.shape()
         coefficients = charts.solver @ y
         if gradients is not None:
             gradients[part] = (charts.slopes @ coefficients).mT @ charts.lift / charts.unit

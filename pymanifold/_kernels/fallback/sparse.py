@@ -25,10 +25,11 @@ class Factor:
         )
         return int((self._factors.U.diagonal() < 0).sum())
 
-    def solve(self, right: Floats, transpose: bool, solution: Floats) -> None:
+    def solve(self, right: Floats, columns: bool, transpose: bool, solution: Floats) -> None:
         # The mean of both directions is exactly symmetric, as a Cholesky factor would be.
         modes = "NT" if self._symmetric else "T" if transpose else "N"
-        solution[:] = sum(self._factors.solve(right.T, mode).T for mode in modes) / len(modes)
+        sides, out = (right, solution) if columns else (right.T, solution.T)
+        out[:] = sum(self._factors.solve(sides, mode) for mode in modes) / len(modes)
 
 
 def sum_blocks(
