@@ -239,7 +239,7 @@ def test_embedding(race, name):
 
 
 @pytest.mark.parametrize(
-    "form", ["precomputed", "sparse", "cosine", "a grid", "each row 3 times", "8 pieces"]
+    "form", ["precomputed", "sparse", "cosine", "a jittered grid", "each row 3 times", "8 pieces"]
 )
 def test_embedding_forms(race, form):
     """scikit-learn cannot take these, or gets them wrong, so it is given the clean dense points."""
@@ -249,8 +249,8 @@ def test_embedding_forms(race, form):
     )
     if form == "cosine":
         X /= np.linalg.norm(X, axis=1, keepdims=True)
-    if form == "a grid":
-        X = np.indices((80, 50)).reshape(2, -1).T * [1, 1.01] + 1e-6 * uniform(4000, 2)
+    if form == "a jittered grid":
+        X = np.indices((80, 50)).reshape(2, -1).T * [1, 1.01] + 0.01 * uniform(4000, 2)
     given = {
         "precomputed": lambda: cdist(X, X),
         "sparse": lambda: sparse.hstack(

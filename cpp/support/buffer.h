@@ -44,6 +44,7 @@ public:
         return data_;
     }
 
+    Size capacity() const { return capacity_; }
     T* data() const { return data_; }
     T& operator[](Size i) const { return data_[i]; }
 

@@ -2,6 +2,9 @@
 //
 // The build turns off contraction, so `a * b + c` rounds twice at every level and distances tie
 // alike everywhere. Code that does not need that calls `fused`.
+//
+// The bindings are compiled once, at the baseline. So a kernel's entry point must be defined in
+// a .cpp file: inline in a header, it would be built without the wider vectors.
 #pragma once
 
 #include <cstring>

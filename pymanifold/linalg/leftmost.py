@@ -286,8 +286,8 @@ class _Iteration:
         """Whether some thirty solves cost less than the products that a polynomial still needs."""
         entries = self.n * self.averaging.row_length
         if (
-            self.products < 60
-            or needed < 90 + 4 * self.averaging.row_length
+            self.products < 50
+            or needed < 90 + 2 * self.averaging.row_length
             or not fits(100 * entries)
         ):
             return False

@@ -139,7 +139,9 @@ class _MatrixFree(Averaging):
         return out
 
     def matrix(self) -> Sparse:
-        return self._given.matrix(subtract=True)[self.order][:, self.order]
+        matrix = self._given.matrix(subtract=True)
+        unmoved = np.array_equal(self.order, np.arange(matrix.shape[0]))
+        return matrix if unmoved else matrix[self.order][:, self.order]
 
 
 def averaging(given: Neighborhoods, keep: Bools | None = None) -> Averaging:

@@ -73,7 +73,7 @@ class _Guide:
         sample = sample - centre
         variances, vectors = np.linalg.eigh(sample @ sample.T)
         leading = variances[::-1][:_MOST_TREE_AXES]
-        if not leading.sum() > 0.9 * variances.sum():
+        if not leading.sum() > 0.7 * variances.sum():
             return None
         count = int((leading > 2e-3 * leading[0]).sum())
         basis = np.linalg.qr(sample.T @ vectors[:, -count:])[0]
@@ -189,7 +189,10 @@ class NeighborIndex:
         dimension = self.points.shape[1]
         if dimension <= 3 and len(self) >= _LEAST_FOR_GRID:
             return _even_grid(self.scaled, eps / dimension) or self._tree
-        return self._tree if dimension <= 10 else self._screen(queries)
+        prunes = dimension <= 5 or (
+            dimension <= _MOST_TREE_AXES and len(self) > 2 ** (dimension + 6)
+        )
+        return self._tree if prunes else self._screen(queries)
 
     def has_blurred_ties(self, eps: float) -> bool:
         """Whether this is a grid with ties at eps that was saved in float32 or less.

@@ -55,4 +55,6 @@ void Grid::nearest(Input queries, Output distances, View<Size> indices) const {
     });
 }
 
+void Grid::balls(const Balls& balls) const { sweep_balls(*this, balls); }
+
 }  // namespace pm

@@ -14,7 +14,7 @@ public:
 
     // A query that is many cells from its neighbours gets index -1: a tree serves it better.
     void nearest(Input queries, Output distances, View<Size> indices) const;
-    void balls(const Balls& balls) const { sweep_balls(*this, balls); }
+    void balls(const Balls& balls) const;
 
     const Columns& points() const { return points_; }
     Size places() const { return shape_[0] * shape_[1] * shape_[2]; }

@@ -233,4 +233,6 @@ Size Tree::nearest(Input queries, const FullPoints& full, Output distances,
     return std::accumulate(reads.begin(), reads.end(), Size{0});
 }
 
+void Tree::balls(const Balls& balls) const { sweep_balls(*this, balls); }
+
 }  // namespace pm

@@ -20,7 +20,7 @@ public:
 
     // For a trial of up to 256 queries, returns how many coordinates were read.
     Size nearest(Input queries, const FullPoints& full, Output distances, View<Size> indices) const;
-    void balls(const Balls& balls) const { sweep_balls(*this, balls); }
+    void balls(const Balls& balls) const;
 
     const Columns& points() const { return points_; }
     Size places() const { return points_.count; }

@@ -2,7 +2,10 @@
 
 #include <atomic>
 #include <cmath>
+#include <map>
+#include <mutex>
 #include <numeric>
+#include <utility>
 
 #include "support/dense.h"
 #include "support/parallel.h"
@@ -112,11 +115,45 @@ struct Arrows {
     Buffer<double> values;
 };
 
+// Each front's Schur complement, until its parent has taken it. Large ones are handed on, since
+// fresh pages cost more than the arithmetic that fills them.
+class Complements {
+public:
+    explicit Complements(Size fronts) : held_(fronts) {}
+
+    double* of(Index front) const { return held_[front].data(); }
+
+    double* make(Index front, Size size) {
+        if (size >= kLarge) {
+            const std::scoped_lock lock(mutex_);
+            const auto fit = spare_.lower_bound(size);
+            if (fit != spare_.end() && fit->first < 3 * size)
+                held_[front] = std::move(spare_.extract(fit).mapped());
+        }
+        return held_[front].reserve(size);
+    }
+
+    void release(Index front) {
+        Buffer<double> buffer = std::exchange(held_[front], {});
+        if (buffer.capacity() < kLarge) return;
+        const std::scoped_lock lock(mutex_);
+        spare_.emplace(buffer.capacity(), std::move(buffer));
+        if (spare_.size() > kMostSpare) spare_.erase(spare_.begin());
+    }
+
+private:
+    static constexpr Size kLarge = Size{1} << 15;
+    static constexpr std::size_t kMostSpare = 12;
+    std::vector<Buffer<double>> held_;
+    std::multimap<Size, Buffer<double>> spare_;
+    std::mutex mutex_;
+};
+
 // Works through fronts in order, handing each one's Schur complement to its parent.
 class Eliminator {
 public:
     Eliminator(const Plan& plan, const Arrows& arrows, Input shift, double* lower, double* upper,
-               std::vector<Buffer<double>>& complements)
+               Complements& complements)
         : plan_(plan),
           arrows_(arrows),
           shift_(shift),
@@ -129,7 +166,7 @@ public:
         const Front& front = plan_.fronts[f];
         const Size size = front.size(), pivots = front.pivots, updates = front.updates;
         Panels panels{{lower_ + front.offset, size}, {upper_ + front.offset, size}, size};
-        const Block complement{complements_[f].reserve(updates * updates), updates};
+        const Block complement{complements_.make(f, updates * updates), updates};
         parallel_for(size, grain_for(size), [&](Size begin, Size end) {
             const Size split = std::clamp(pivots, begin, end);
             std::fill(&panels.lower(0, begin), &panels.lower(0, split), 0.0);
@@ -167,7 +204,7 @@ private:
         Index* places = places_.reserve(count);
         for (Size i = 0; i < count; ++i) places[i] = local_[rows[i]];
         const Size inside = std::lower_bound(places, places + count, pivots) - places;
-        const Block source{complements_[child].data(), count};
+        const Block source{complements_.of(child), count};
         parallel_for(count, grain_for(2 * count), [&](Size begin, Size end) {
             for (Size j = begin; j < end; ++j) {
                 const double* __restrict from = &source(0, j);
@@ -185,14 +222,14 @@ private:
                     panels.upper(place, places[i]) += from[i];
             }
         });
-        complements_[child] = {};
+        complements_.release(child);
     }
 
     const Plan& plan_;
     const Arrows& arrows_;
     Input shift_;
     double *lower_, *upper_;
-    std::vector<Buffer<double>>& complements_;
+    Complements& complements_;
     Buffer<Index> local_, places_;
 };
 
@@ -205,7 +242,7 @@ Factor::Factor(View<const Size> indptr, View<const Index> indices, bool symmetri
 
 Size Factor::bytes() const {
     return 8 *
-           ((symmetric_ ? 1 : 2) * plan_.entries + 2 * plan_.largest_update * plan_.largest_update);
+           ((symmetric_ ? 1 : 2) * plan_.entries + 4 * plan_.largest_update * plan_.largest_update);
 }
 
 Size Factor::factorize(View<const Size> indptr, View<const Index> indices, Input values,
@@ -213,7 +250,7 @@ Size Factor::factorize(View<const Size> indptr, View<const Index> indices, Input
     const Arrows arrows({indptr, indices}, values, plan_, symmetric_);
     double* lower = lower_.reserve(plan_.entries);
     double* upper = symmetric_ ? lower : upper_.reserve(plan_.entries);
-    std::vector<Buffer<double>> complements(plan_.fronts.size());
+    Complements complements(std::ssize(plan_.fronts));
     std::atomic<Size> negative{0};
     parallel_for(std::ssize(plan_.tasks), 1, [&](Size task, Size) {
         Eliminator eliminator(plan_, arrows, shift, lower, upper, complements);

@@ -1,5 +1,6 @@
 #include <Eigen/OrderingMethods>
 #include <Eigen/SparseCore>
+#include <numeric>
 
 #include "kernels/sparse/graph.h"
 #include "support/parallel.h"
@@ -8,8 +9,19 @@ namespace pm {
 
 std::vector<Index> elimination_order(const Graph& graph) {
     const Index n = graph.size();
-    Size entries = n;
-    for (Index i = 0; i < n; ++i) entries += std::ssize(graph[i]);
+    Size entries = n, envelope = 0;
+    for (Index i = 0; i < n; ++i) {
+        Index first = i;
+        for (const Index j : graph[i]) first = std::min(first, j);
+        entries += std::ssize(graph[i]);
+        envelope += i - first;
+    }
+    // Along a curve, the graph's own breadth-first order already has almost no fill.
+    if (3 * envelope < 2 * entries) {
+        std::vector<Index> order(n);
+        std::iota(order.begin(), order.end(), 0);
+        return order;
+    }
     Eigen::SparseMatrix<signed char, Eigen::ColMajor, Index> matrix(n, n);
     matrix.resizeNonZeros(entries);
     Index* out = matrix.innerIndexPtr();

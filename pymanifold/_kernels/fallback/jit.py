@@ -10,8 +10,13 @@ from ..._runtime.threads import map_chunks
 _F = TypeVar("_F", bound=Callable[..., Any])
 
 
-def jit(function: _F) -> _F:
-    return cast(_F, numba.njit(nogil=True, cache=True, error_model="numpy")(function))
+def jit(function: _F, **options: Any) -> _F:
+    return cast(_F, numba.njit(nogil=True, cache=True, error_model="numpy", **options)(function))
+
+
+def fused_jit(function: _F) -> _F:
+    """Also lets a product and a sum round once, which distances must not."""
+    return jit(function, fastmath={"contract"})
 
 
 def run(kernel: Callable[..., None], count: int, length: int, *arguments: Any) -> None:

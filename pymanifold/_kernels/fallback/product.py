@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..._runtime.threads import thread_count
 from ..._types import Floats, Ints
 from ..protocol import BLOCK_ROWS
-from .jit import jit, run
+from .jit import fused_jit, jit, run
 
 _Step = tuple[Floats, Floats, float, float, float]  # x, out, weighted, same, previous
 
@@ -19,6 +19,14 @@ def _emit(step: _Step, i: int, column: int, product: float) -> None:
     x, out, weighted, same, previous = step
     before = previous * out[i, column] if previous != 0 else 0.0
     out[i, column] = weighted * product + same * x[i, column] + before
+
+
+@jit
+def _entry(indices: Ints, weights: Floats, at: int, stop: int) -> tuple[Any, tuple[float, ...]]:
+    """A column and its block of weights, which are zero past the end of the row."""
+    i, real = np.uint64(min(at, stop - 1)), 1.0 if at < stop else 0.0
+    block = weights[i, 0] * real, weights[i, 1] * real, weights[i, 2] * real, weights[i, 3] * real
+    return np.uint64(indices[i]), block
 
 
 class _Products(NamedTuple):
@@ -31,21 +39,26 @@ class _Products(NamedTuple):
 def _compiled(width: int) -> _Products:
     """Numba turns the loops over columns into SIMD only if it knows their length."""
 
-    @jit
+    @fused_jit
     def sparse(
         begin: int, end: int, indptr: Ints, indices: Ints, weights: Floats, step: _Step
     ) -> None:
         x, total = step[0], np.empty((BLOCK_ROWS, width))
         for block in range(begin, end):
             total[:] = 0.0
-            for at in range(indptr[block], indptr[block + 1]):
-                j, (w0, w1, w2, w3) = np.uint64(indices[at]), weights[at]
+            stop = indptr[block + 1]
+            # Four entries at a time, since Numba loads and stores the totals on every pass.
+            for at in range(indptr[block], stop, 4):
+                a, u = _entry(indices, weights, at, stop)
+                b, v = _entry(indices, weights, at + 1, stop)
+                d, w = _entry(indices, weights, at + 2, stop)
+                e, z = _entry(indices, weights, at + 3, stop)
                 for c in range(width):
-                    value = x[j, c]
-                    total[0, c] += w0 * value
-                    total[1, c] += w1 * value
-                    total[2, c] += w2 * value
-                    total[3, c] += w3 * value
+                    p, q, s, t = x[a, c], x[b, c], x[d, c], x[e, c]
+                    total[0, c] += u[0] * p + v[0] * q + w[0] * s + z[0] * t
+                    total[1, c] += u[1] * p + v[1] * q + w[1] * s + z[1] * t
+                    total[2, c] += u[2] * p + v[2] * q + w[2] * s + z[2] * t
+                    total[3, c] += u[3] * p + v[3] * q + w[3] * s + z[3] * t
             for r in range(min(BLOCK_ROWS, len(x) - BLOCK_ROWS * block)):
                 for c in range(width):
                     _emit(step, BLOCK_ROWS * block + r, c, total[r, c])
