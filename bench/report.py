@@ -1,4 +1,4 @@
-"""Write the tables of docs/benchmarks.md, and the chart, from pytest-benchmark's JSON."""
+"""Write the documented tables and chart from pytest-benchmark's JSON."""
 
 import json
 import re
@@ -8,6 +8,7 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 
 DOCS = Path(__file__).parents[1] / "docs"
+HEADLINE = ("500,000 points in the disc", "48 pairs", "roll of 100,000", "MNIST", "k = 30, D = 50")
 
 
 def seconds(value):
@@ -83,11 +84,14 @@ parts = {
 }
 for name, rows in tables.items():
     parts[name] = race_lines(rows, name != "survey") if "peers" in rows[0] else figure_lines(rows)
-page = (DOCS / "benchmarks.md").read_text()
+if "targets" in tables:
+    headline = [row for row in tables["targets"] if any(word in row["work"] for word in HEADLINE)]
+    parts["headline"] = race_lines(headline, with_target=False)
 for name, lines in parts.items():
+    path = DOCS.parent / "README.md" if name == "headline" else DOCS / "benchmarks.md"
     text = "\n".join([f"<!-- {name} -->\n", *lines, "\n<!-- end -->"])
     print(text)
-    page = re.sub(f"<!-- {name} -->.*?<!-- end -->", lambda _, text=text: text, page, flags=re.S)
-(DOCS / "benchmarks.md").write_text(page)
+    marked = re.compile(f"<!-- {name} -->.*?<!-- end -->", re.S)
+    path.write_text(marked.sub(lambda _, text=text: text, path.read_text("utf-8")), "utf-8")
 if "targets" in tables:
     draw([row for row in tables["targets"] if row["target"] > 1])

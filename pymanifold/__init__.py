@@ -11,6 +11,7 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from . import distributed as distributed
     from . import studies as studies
+    from . import theory as theory
     from .compare import Comparison as Comparison
     from .compare import compare_spectra as compare_spectra
     from .domains import Annulus as Annulus
@@ -41,19 +42,18 @@ if TYPE_CHECKING:
     from .neighbors.search import knn as knn
     from .neighbors.search import radius_neighbors as radius_neighbors
     from .neighbors.transformer import KNeighborsTransformer as KNeighborsTransformer
-    from .regression import theory as theory
     from .regression.affine import AffineFit as AffineFit
     from .regression.affine import affine_fit as affine_fit
     from .regression.diagnosis import Diagnosis as Diagnosis
     from .regression.estimator import ManifoldRegressor as ManifoldRegressor
-    from .regression.theory import Uniqueness as Uniqueness
     from .studies.conjectures import QuadraticForms as QuadraticForms
     from .studies.convergence import ConvergenceStudy as ConvergenceStudy
     from .studies.convergence import convergence_study as convergence_study
     from .studies.images import ImageStudy as ImageStudy
+    from .theory import Uniqueness as Uniqueness
 
 # Names load on first use, so that a search does not wait for SciPy or scikit-learn.
-_MODULES = {"distributed": "distributed", "studies": "studies", "theory": "regression.theory"}
+_MODULES = ("distributed", "studies", "theory")
 _NAMES = {
     "compare": ["Comparison", "compare_spectra"],
     "domains": ["Annulus", "Ball", "Disc", "Interval", "RadialDomain", "SphericalCap"],
@@ -74,7 +74,7 @@ _NAMES = {
     "regression.affine": ["AffineFit", "affine_fit"],
     "regression.diagnosis": ["Diagnosis"],
     "regression.estimator": ["ManifoldRegressor"],
-    "regression.theory": ["Uniqueness"],
+    "theory": ["Uniqueness"],
     "studies.conjectures": ["QuadraticForms"],
     "studies.images": ["ImageStudy"],
     "studies.convergence": ["ConvergenceStudy", "convergence_study"],
@@ -86,7 +86,7 @@ if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
         if name in _MODULES:
-            return import_module(f".{_MODULES[name]}", __name__)
+            return import_module(f".{name}", __name__)
         if name not in _HOMES:
             raise AttributeError(f"module 'pymanifold' has no attribute {name!r}")
         value = globals()[name] = getattr(import_module(f".{_HOMES[name]}", __name__), name)

@@ -1,7 +1,7 @@
 """Array aliases, and what public classes have in common."""
 
 from dataclasses import fields
-from typing import Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,21 @@ Sparse: TypeAlias = Any
 Seed: TypeAlias = int | np.random.Generator | None
 
 _Class = TypeVar("_Class", bound=type)
+
+if TYPE_CHECKING:
+    from functools import cached_property as cached_property
+else:
+
+    class cached_property:
+        """Python 3.11's takes a lock that all instances share. A fork can leave that one held."""
+
+        def __init__(self, compute):
+            self._compute, self.__doc__ = compute, compute.__doc__
+
+        def __get__(self, instance, owner=None):
+            if instance is None:
+                return self
+            return vars(instance).setdefault(self._compute.__name__, self._compute(instance))
 
 
 def public(cls: _Class) -> _Class:

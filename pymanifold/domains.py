@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from numpy.polynomial import Chebyshev
 
 from ._inputs import as_count, as_points, as_positive
 from ._runtime.memory import require_memory
-from ._types import Floats, Seed, public
+from ._types import Floats, Seed, cached_property, public
 
 
 def ball_volume(dim: int) -> float:

@@ -177,6 +177,14 @@ def test_cosine_ignores_the_length_of_a_row():
         )
 
 
+def test_a_cosine_ball_is_measured_in_cosine_distance():
+    points = pm.SphericalCap(1.0).sample(300, 0)
+    found = LLE(eps=0.05, metric="cosine").fit(3 * points).weights_
+    np.testing.assert_array_equal(
+        np.diff(found.indptr), (cdist(points, points, "cosine") < 0.05).sum(axis=1) - 1
+    )
+
+
 @pytest.mark.filterwarnings("ignore:.*were grown")
 @pytest.mark.parametrize("kind", ["roll", "s", "hole"])
 def test_auto_neighbours_unroll_sheets(kind):

@@ -150,7 +150,7 @@ def test_a_far_point_makes_no_spike(method, far):
 @each_method
 @pytest.mark.parametrize(
     ("copies", "jitter"),
-    [(np.arange(4800) % 1200, 1e-7), (np.arange(4800) % 1200, 1e-4), (np.zeros(40, int), 1e-9)],
+    [(np.arange(4800) % 1200, 1e-7), (np.arange(4800) % 1200, 1e-3), (np.zeros(40, int), 1e-9)],
 )
 @pytest.mark.filterwarnings("ignore:.*were grown")
 def test_near_copies_harm_nothing(method, copies, jitter):

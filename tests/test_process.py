@@ -96,7 +96,7 @@ def test_calls_work_after_a_fork_while_another_thread_computes():
         """
         import multiprocessing, threading, numpy as np, pymanifold as pm
         def work(_):
-            return pm.lle_spectrum(pm.Disc().sample(3000, 0), 4, eps=0.2).values
+            return pm.lle_spectrum(pm.Disc().sample(3000, 0), 4, n_neighbors=20).values
         expected, running = work(0), True
         def keep_busy():
             while running:

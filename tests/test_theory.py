@@ -42,6 +42,22 @@ def test_affine_fit_is_equivariant():
     assert moved.rank == pm.affine_fit((X @ turn).astype(np.float32), y).rank == 2
 
 
+@pytest.mark.parametrize("thinnest", [1e-4, 1e-8, 1e-12])
+def test_affine_fit_resolves_thin_directions_beside_flat_ones(thinnest):
+    rng = np.random.default_rng(0)
+    frame, spreads = np.linalg.qr(rng.standard_normal((7, 5)))[0], np.geomspace(1, thinnest, 5)
+    latent = rng.standard_normal((5000, 5))
+    X = latent * spreads @ frame.T
+    X = np.column_stack([X, np.full(5000, 3.0), X[:, 0]])
+    fit = pm.affine_fit(X, latent.sum(axis=1))
+    assert fit.rank == 5
+    np.testing.assert_allclose(
+        fit.singular_values[:5], np.linalg.svdvals(X - X.mean(axis=0))[:5], rtol=1e-15 / thinnest
+    )
+    np.testing.assert_allclose(fit.predict(X), latent.sum(axis=1), atol=1e-14 / thinnest)
+    assert pm.affine_fit(np.ones((50, 3)), latent[:50, 0]).rank == 0
+
+
 def test_sensitivity_shows_the_blow_up():
     x = np.linspace(-0.1, 0.1, 101)
     assert pm.affine_fit(np.column_stack([x, 1e-9 * x**2]), x + x**2).sensitivity(

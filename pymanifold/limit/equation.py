@@ -8,13 +8,12 @@ at an inner one.
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._inputs import as_choice, as_positive
-from .._types import Floats
+from .._types import Floats, cached_property
 from ..domains import RadialDomain
 from ..geometry.moments import Layer, degenerate_angle, layer_coefficients, normal_slope
 

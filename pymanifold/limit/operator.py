@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from .._inputs import as_choice, as_count, as_floats, as_positive
 from .._runtime.memory import require_memory
 from .._runtime.threads import map_chunks, serial_blas
-from .._types import Bools, Floats, Ints, Result, public
+from .._types import Bools, Floats, Ints, Result, cached_property, public
 from ..domains import RadialDomain
 from ..geometry.moments import degenerate_angle, layer_coefficients
 from .energy import rayleigh_quotient

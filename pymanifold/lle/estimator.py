@@ -52,7 +52,8 @@ class LocallyLinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
             own structure.
         random_state: Accepted for scikit-learn's sake. Nothing is random.
         n_jobs: Threads. By default all.
-        eps: Use open balls of this radius, if `n_neighbors` is "auto". Otherwise it only sets c.
+        eps: Use open balls of this radius in the metric, if `n_neighbors` is "auto". Otherwise it
+            only sets c.
         c: A fixed ridge in place of `reg`: a number, or "paper" for n * eps**(dim + 3).
         dim: The dimension of the manifold, by default `n_components`. A closed loop has dim 1
             and needs 2 components.
@@ -163,19 +164,19 @@ class LocallyLinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
             return rows if fitting or len(self._kept) == rows.shape[1] else rows[:, self._kept]
         return unit_rows(rows) if metric == "cosine" else rows
 
+    def _ball_radius(self) -> float | None:
+        if self.eps is None:
+            return None
+        eps = as_positive(self.eps, "eps")
+        return (2 * eps) ** 0.5 if self.metric == "cosine" else eps  # the chord of that angle
+
     def _embed(self, distinct: Distinct, method: Method, neighbors: Any) -> tuple[int, Embedding]:
-        space, n = distinct.space, len(distinct.kept)
+        space, n, auto = distinct.space, len(distinct.kept), self.n_neighbors == "auto"
         as_count(method.components, "n_components", 1, n - 1, f"X has {n} distinct rows")
-        eps = None if self.eps is None else as_positive(self.eps, "eps")
-        counts = [
-            min(k, n - 1)
-            for k in self._counts(n if self.n_neighbors == "auto" else len(distinct.labels), method)
-        ]
-        radius = eps or float(np.median(distinct.distances[:, counts[0] - 1]))
-        if neighbors is None and (eps is None or self.n_neighbors != "auto"):
-            why = (
-                f"method={method.name!r} with {method.dim} tangent dimensions, on {n} distinct rows"
-            )
+        counts = [min(k, n - 1) for k in self._counts(n if auto else len(distinct.labels), method)]
+        radius = self._ball_radius() or float(np.median(distinct.distances[:, counts[0] - 1]))
+        if neighbors is None and (self.eps is None or not auto):
+            why = f"method={method.name!r} with dim = {method.dim}, on {n} distinct rows"
             as_count(counts[-1], "n_neighbors", method.least_neighbors, None, why)
             ridge = self._ridge(space, method, radius, counts[0])
             return embed_nearest(
@@ -183,10 +184,33 @@ class LocallyLinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
             )
         pattern = space.within(radius)[0] if neighbors is None else distinct.pattern_of(neighbors)
         k = int(np.median(pattern.counts))
-        source = f"eps = {radius:g}" if neighbors is None else "neighbors"
-        return k, embed_pattern(
-            space, pattern, method, self._ridge(space, method, radius, k), source
-        )
+        ridge = self._ridge(space, method, radius, k)
+        source = f"eps = {self.eps:g}" if neighbors is None else "neighbors"
+        return k, embed_pattern(space, pattern, method, ridge, source)
+
+    def _keep(self, distinct: Distinct, found: Embedding, dim: int, balls: bool) -> None:
+        self._space, self._points = distinct.space, distinct.space.rows
+        self._kept, self._copies = distinct.kept, distinct.labels
+        self._embedded, self._coordinates = DenseSpace(found.coordinates), found.coordinates
+        self._residual, self._ridge_terms = found.matrix, tuple(found.ridge)
+        self._metric, self._dim = self.metric, dim
+        self._radius = self._ball_radius() if balls else None
+        self._n_features_out = found.coordinates.shape[1]
+        self.embedding_ = found.coordinates[distinct.labels]
+        self.labels_ = found.graph.pieces[distinct.labels]
+        self.eigenvalues_ = found.eigenvalues
+        self.reconstruction_error_ = float(found.eigenvalues.sum())
+
+    def _place_near_copies(self, space: Space) -> None:
+        """They were merged for the solve, and must sit where `transform` puts them."""
+        firsts = self._kept[self._copies]
+        if not len(copies := np.flatnonzero(firsts != np.arange(len(space)))):
+            return
+        if len(near := copies[space.separations(copies, firsts[copies]) > 0]):
+            rows = space.rows[near]
+            self.embedding_[near] = self._place(
+                rows[:, self._kept] if self._metric == "precomputed" else rows
+            )
 
     def fit(self, X: Any, y: Any = None, neighbors: Any = None) -> Self:
         """Embed X.
@@ -208,29 +232,10 @@ class LocallyLinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
             )
             distinct = Distinct.of(space, self._counts(len(space), method)[0])
             self.n_neighbors_, found = self._embed(distinct, method, neighbors)
-        balls = neighbors is None and self.n_neighbors == "auto"
-        self._radius, self._metric, self._dim = self.eps if balls else None, self.metric, method.dim
-        self._kept, self._copies, self._space = distinct.kept, distinct.labels, distinct.space
-        self._points, self._coordinates, self._residual = (
-            self._space.rows,
-            found.coordinates,
-            found.matrix,
-        )
-        self._ridge_terms = tuple(found.ridge)
-        self._embedded = DenseSpace(self._coordinates)
-        self.embedding_ = found.coordinates[distinct.labels]
-        self.labels_ = found.graph.pieces[distinct.labels]
-        self.eigenvalues_, self.reconstruction_error_ = (
-            found.eigenvalues,
-            float(found.eigenvalues.sum()),
-        )
-        self._n_features_out = method.components
-        if len(copies := np.flatnonzero(self._kept[self._copies] != np.arange(len(space)))):
-            # Those that are not exact must sit where `transform` puts them.
-            with limit_threads(self.n_jobs):
-                self.embedding_[copies] = self._place(
-                    rows[copies][:, self._kept] if precomputed else rows[copies]
-                )
+            self._keep(
+                distinct, found, method.dim, neighbors is None and self.n_neighbors == "auto"
+            )
+            self._place_near_copies(space)
         _warn_of_repairs(np.bincount(self.labels_), found.graph.grown)
         return self
 

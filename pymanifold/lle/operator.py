@@ -1,14 +1,13 @@
 """W as a map, stored only if the points are neither on a line nor on a lattice."""
 
 from abc import ABC, abstractmethod
-from functools import cached_property
 
 import numpy as np
 
 from .._kernels import kernels
 from .._kernels.protocol import BLOCK_ROWS
 from .._runtime.memory import require_memory
-from .._types import Bools, Floats, Ints, Sparse
+from .._types import Bools, Floats, Ints, Sparse, cached_property
 from ..neighbors.index import NeighborIndex
 from ..neighbors.pattern import Pattern, refuse_isolated
 from .weights import Neighborhoods, refuse_singular

@@ -11,7 +11,7 @@ from ..neighbors.pattern import Pattern
 from ..neighbors.spaces import Rows, Space
 
 _BLUR = 2e-5  # relative; float32 and large offsets move a distance by less
-_HUDDLE = 100.0
+_HUDDLE = 20.0
 _SPECK = 1e-6  # of a typical neighbourhood's radius
 
 
@@ -66,10 +66,11 @@ def _first_copies(distances: Floats, neighbors: Ints, near: bool) -> Ints:
     rows = np.flatnonzero(distances[:, 0] <= np.maximum(distances[:, -1] / _HUDDLE, speck))
     found, same = distances[rows], distances[rows] <= speck
     if near:
-        # Two close points happen by chance. Three that are far closer than the next do not.
-        huddles = np.flip(np.flip(found[:, 2:] > _HUDDLE * found[:, 1:-1], 1).cumsum(axis=1), 1) > 0
-        same[:, 1:-1] |= huddles
-        same[:, 0] |= huddles.any(axis=1)
+        # Three points that are far closer than the next are chance, unless that is common.
+        jumps = found[:, 2:] > _HUDDLE * found[:, 1:-1]
+        if jumps.any(axis=1).sum() > len(first) / 10:
+            same[:, 1:-1] |= np.logical_or.accumulate(jumps[:, ::-1], axis=1)[:, ::-1]
+            same[:, 0] |= jumps.any(axis=1)
     first[rows] = np.where(same, np.minimum(neighbors[rows], rows[:, None]), rows[:, None]).min(
         axis=1
     )

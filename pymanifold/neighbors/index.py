@@ -1,7 +1,6 @@
 """Exact search among dense points: the choice of structure, and the rule for ties at eps."""
 
 import math
-from functools import cached_property
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from .._kernels.candidates import without_self
 from .._kernels.protocol import GridSearcher, Searcher, TreeSearcher
 from .._runtime.memory import fits, require_memory
 from .._runtime.threads import map_chunks, serial_blas
-from .._types import Floats, Ints
+from .._types import Floats, Ints, cached_property
 from .pattern import Pattern
 
 _EPSILON = float(np.finfo(float).eps)

@@ -1,1 +1,1 @@
-"""Regression on manifolds: the affine fit, its closed forms, and an estimator."""
+"""Regression on manifolds: the affine fit, and an estimator."""

@@ -8,7 +8,7 @@ import numpy as np
 from .. import plot
 from .._types import Floats
 from ..regression.affine import affine_fit
-from ..regression.theory import plane_curve_solution
+from ..theory import plane_curve_solution
 from .images import ImageStudy
 
 _SIZE, _POINTS, _KAPPA = 0.1, 1000, 0.1

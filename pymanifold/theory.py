@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs import as_choice, as_count, as_floats, as_positive
-from .._types import Floats, Ints, Result, public
+from ._inputs import as_choice, as_count, as_floats, as_positive
+from ._types import Floats, Ints, Result, public
 
 __all__ = [
     "Uniqueness",
