@@ -22,11 +22,10 @@ def _emit(step: _Step, i: int, column: int, product: float) -> None:
 
 
 @jit
-def _entry(indices: Ints, weights: Floats, at: int, stop: int) -> tuple[Any, tuple[float, ...]]:
-    """A column and its block of weights, which are zero past the end of the row."""
-    i, real = np.uint64(min(at, stop - 1)), 1.0 if at < stop else 0.0
-    block = weights[i, 0] * real, weights[i, 1] * real, weights[i, 2] * real, weights[i, 3] * real
-    return np.uint64(indices[i]), block
+def _entry(indices: Ints, weights: Floats, at: int) -> tuple[Any, tuple[float, ...]]:
+    """A column and its block of weights."""
+    i = np.uint64(at)
+    return np.uint64(indices[i]), (weights[i, 0], weights[i, 1], weights[i, 2], weights[i, 3])
 
 
 class _Products(NamedTuple):
@@ -46,19 +45,24 @@ def _compiled(width: int) -> _Products:
         x, total = step[0], np.empty((BLOCK_ROWS, width))
         for block in range(begin, end):
             total[:] = 0.0
-            stop = indptr[block + 1]
+            start, stop = indptr[block], indptr[block + 1]
+            odd = (stop - start) % 4
+            for at in range(start, start + odd):
+                for r in range(BLOCK_ROWS):
+                    for c in range(width):
+                        total[r, c] += weights[at, r] * x[indices[at], c]
             # Four entries at a time, since Numba loads and stores the totals on every pass.
-            for at in range(indptr[block], stop, 4):
-                a, u = _entry(indices, weights, at, stop)
-                b, v = _entry(indices, weights, at + 1, stop)
-                d, w = _entry(indices, weights, at + 2, stop)
-                e, z = _entry(indices, weights, at + 3, stop)
+            for at in range(start + odd, stop, 4):
+                a, u = _entry(indices, weights, at)
+                b, v = _entry(indices, weights, at + 1)
+                d, w = _entry(indices, weights, at + 2)
+                e, z = _entry(indices, weights, at + 3)
                 for c in range(width):
                     p, q, s, t = x[a, c], x[b, c], x[d, c], x[e, c]
-                    total[0, c] += u[0] * p + v[0] * q + w[0] * s + z[0] * t
-                    total[1, c] += u[1] * p + v[1] * q + w[1] * s + z[1] * t
-                    total[2, c] += u[2] * p + v[2] * q + w[2] * s + z[2] * t
-                    total[3, c] += u[3] * p + v[3] * q + w[3] * s + z[3] * t
+                    total[0, c] = total[0, c] + u[0] * p + v[0] * q + w[0] * s + z[0] * t
+                    total[1, c] = total[1, c] + u[1] * p + v[1] * q + w[1] * s + z[1] * t
+                    total[2, c] = total[2, c] + u[2] * p + v[2] * q + w[2] * s + z[2] * t
+                    total[3, c] = total[3, c] + u[3] * p + v[3] * q + w[3] * s + z[3] * t
             for r in range(min(BLOCK_ROWS, len(x) - BLOCK_ROWS * block)):
                 for c in range(width):
                     _emit(step, BLOCK_ROWS * block + r, c, total[r, c])
