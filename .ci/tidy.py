@@ -12,7 +12,8 @@ entries = json.loads((Path(sys.argv[1]) / "compile_commands.json").read_text())
 commands = {entry["file"]: entry for entry in sorted(entries, key=lambda entry: entry["output"])}
 with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(os.cpu_count()) as pool:
     (Path(folder) / "compile_commands.json").write_text(json.dumps(list(commands.values())))
-    tidy = ["clang-tidy", "--quiet", "--extra-arg=-Wno-unknown-warning-option", "-p", folder]
+    # The build judges compiler warnings. Clang would add some about GCC's own headers.
+    tidy = ["clang-tidy", "--quiet", "--extra-arg=-w", "-p", folder]
     runs = pool.map(
         lambda file: subprocess.run([*tidy, file], capture_output=True, text=True), commands
     )
