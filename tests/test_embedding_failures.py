@@ -162,6 +162,12 @@ def test_near_copies_harm_nothing(method, copies, jitter):
     np.testing.assert_array_equal(model.transform(points), model.embedding_)
 
 
+def test_repeating_every_row_does_not_merge_a_close_pair():
+    points = np.vstack([X, X[:5] + 1e-3])
+    once, thrice = (LLE(n_neighbors=12).fit_transform(np.tile(points, (r, 1))) for r in (1, 3))
+    assert subspace_angles(once, thrice[: len(points)]).max() < 1e-6
+
+
 def test_an_unstable_factorisation_is_caught_and_replaced(monkeypatch):
     expected, shifted = LLE(n_neighbors=12).fit_transform(X), null_space.SparseSolver.shifted
     monkeypatch.setattr(

@@ -67,7 +67,8 @@ def _first_copies(distances: Floats, neighbors: Ints, near: bool) -> Ints:
     found, same = distances[rows], distances[rows] <= speck
     if near:
         # Three points that are far closer than the next are chance, unless that is common.
-        jumps = found[:, 2:] > _HUDDLE * found[:, 1:-1]
+        # Equal rows do not count towards that, or they would have every chance pair merged.
+        jumps = (found[:, 2:] > _HUDDLE * found[:, 1:-1]) & ~same[:, 1:-1]
         if jumps.any(axis=1).sum() > len(first) / 10:
             same[:, 1:-1] |= np.logical_or.accumulate(jumps[:, ::-1], axis=1)[:, ::-1]
             same[:, 0] |= jumps.any(axis=1)
