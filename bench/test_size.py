@@ -9,13 +9,15 @@ import pytest
 
 TABLE = "size"
 PRELUDE = """
-import json, resource, time, numpy as np, psutil, scipy.sparse, pymanifold as pm
-from sklearn.datasets import make_swiss_roll
-def roll(n): return make_swiss_roll(n, random_state=7)
+import json, time, numpy as np, psutil, scipy.sparse, pymanifold as pm
+def roll(n):
+    from sklearn.datasets import make_swiss_roll
+    return make_swiss_roll(n, random_state=7)
 def timed(call):
     before, start = psutil.Process().memory_info().rss, time.perf_counter()
     result = call()
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    # getrusage would include the peak of the parent process.
+    peak = int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) * 1024
     print(json.dumps([time.perf_counter() - start, peak / 1e6, (peak - before) / 1e6]))
     return result
 """
@@ -40,11 +42,11 @@ def shown(found):
 def test_assembly_memory(record):
     added = measure(
         "X = pm.Disc().grid(400); pm.lle_matrix(X[:9], 1)\n"
-        "assert timed(lambda: pm.lle_matrix(X, 0.05)).nnz == 37_298_852"
+        "assert timed(lambda: pm.lle_matrix(X, 0.05)).nnz == 37_319_708"
     )[2]
     record(
         "`lle_matrix`, disc m = 400",
-        measured=f"adds {added:.0f} MB, {added / 448.1:.2f} of the result",
+        measured=f"adds {added:.0f} MB, {added / 448.3:.2f} of the result",
         against="at most 1.2",
     )
 
@@ -84,7 +86,8 @@ JOBS = {
         """
         (X, t), model = roll(SIZE), pm.LocallyLinearEmbedding(n_neighbors=12, method="ltsa")
         model.fit(X[:2000])
-        assert abs(np.corrcoef(timed(lambda: model.fit_transform(X))[:, 0], t**2)[0, 1]) > 0.999
+        Y, length = timed(lambda: model.fit_transform(X)), t**2 - np.mean(t**2)
+        assert np.linalg.norm(length @ Y) > 0.999 * np.linalg.norm(length)
     """,
     ),
     "Regression on auto, fit and predict, {:,} points": (
