@@ -28,9 +28,14 @@ def patch_sizes(most: int) -> Iterator[int]:
     yield most
 
 
+def quadratic_terms(dim: int) -> int:
+    """The coefficients of a quadratic in `dim` variables."""
+    return (dim + 1) * (dim + 2) // 2
+
+
 def least_patch(dim: int) -> float:
     """The fewest points that pin down a quadratic in `dim` variables with some to spare."""
-    return 0.75 * (dim + 1) * (dim + 2)
+    return 1.5 * quadratic_terms(dim)
 
 
 def patch_dimension(points: Floats, distances: Floats, members: Ints) -> tuple[int, float]:

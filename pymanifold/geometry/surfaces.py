@@ -11,7 +11,7 @@ from .._types import Floats, Result, public
 from ..neighbors.index import NeighborIndex
 from ..neighbors.search import as_neighbor_count
 from .charts import Form, Near, Samples, as_queries, fit_locally
-from .dimension import intrinsic_dimension, least_patch
+from .dimension import intrinsic_dimension, least_patch, quadratic_terms
 
 
 @public
@@ -70,7 +70,7 @@ def local_geometry(
     points = as_points(X)
     dim = as_count(intrinsic_dimension(points) if dim is None else dim, "dim", 1, points.shape[1])
     k = min(len(points) - 1, round(3 * least_patch(dim))) if n_neighbors is None else n_neighbors
-    k = as_count(k, "n_neighbors", (dim + 1) * (dim + 2) // 2, None, f"a quadratic for dim = {dim}")
+    k = as_count(k, "n_neighbors", quadratic_terms(dim), None, f"a quadratic for dim = {dim}")
     index = NeighborIndex(points)
     asked, k = as_queries(index, queries), as_neighbor_count(k, "n_neighbors", len(points))
     require_memory(8.0 * asked.size * dim * (dim + 1), "this geometry", "use fewer queries")

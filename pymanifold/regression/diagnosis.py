@@ -7,7 +7,7 @@ import numpy as np
 from .._runtime.threads import serial_blas
 from .._types import Bools, Floats, Ints, Result, public
 from ..geometry.charts import Form, Near, fit_locally
-from ..geometry.dimension import WIDE, least_patch
+from ..geometry.dimension import WIDE, quadratic_terms
 from ..neighbors.index import row_norms
 from .affine import affine_fit
 from .model import Model
@@ -49,7 +49,7 @@ def diagnose(model: Model, queries: Floats, dim: int) -> Diagnosis:
     index, (form, k, ridge) = model.samples.index, model.choice
     size, (count, ambient) = min(len(index) - 1, max(k, dim + 2)), queries.shape
     dim = min(dim, size)
-    geometric = Form("chart" if size >= least_patch(dim) / 1.5 else "tangent", dim, dim)
+    geometric = Form("chart" if size >= quadratic_terms(dim) else "tangent", dim, dim)
     dimension, flat_count = np.empty((2, count), np.int64)
     curvature, distance = np.empty((2, count))
     members, far = np.empty((count, size), np.int32), model.off_hull(queries)

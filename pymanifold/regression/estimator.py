@@ -12,7 +12,7 @@ from .._inputs import as_choice, as_count, as_positive, as_sample_weight, refuse
 from .._runtime.threads import limit_threads
 from .._types import Floats, public
 from ..geometry.charts import Form, Samples
-from ..geometry.dimension import intrinsic_dimension
+from ..geometry.dimension import intrinsic_dimension, quadratic_terms
 from ..geometry.surfaces import local_geometry
 from ..neighbors.estimators import Estimator
 from ..neighbors.index import NeighborIndex
@@ -87,7 +87,7 @@ class ManifoldRegressor(MultiOutputMixin, RegressorMixin, Estimator):  # type: i
 
     def _with_noise(self, points: Floats, dim: int | None) -> Floats:
         dim = dim or max(1, intrinsic_dimension(points))
-        if len(points) <= (needed := (dim + 1) * (dim + 2) // 2):
+        if len(points) <= (needed := quadratic_terms(dim)):
             raise ValueError(
                 f"method='noisy' needs over {needed} rows to find the normals for dim = {dim}"
             )

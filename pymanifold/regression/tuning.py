@@ -8,7 +8,7 @@ import numpy as np
 from .._kernels.candidates import without_self
 from .._types import Floats, Ints
 from ..geometry.charts import Form, Near, Samples, fit_locally
-from ..geometry.dimension import THIN, WIDE, least_patch, patch_sizes
+from ..geometry.dimension import THIN, WIDE, least_patch, patch_sizes, quadratic_terms
 from ..neighbors.index import spread_sample
 
 MOST_CHART_DIMENSIONS = 10
@@ -93,7 +93,7 @@ class Request:
 
 
 def _unknowns(form: Form) -> int:
-    return (form.high + 1) * (form.high + 2) // 2 if form.kind == "chart" else form.high + 1
+    return quadratic_terms(form.high) if form.kind == "chart" else form.high + 1
 
 
 def _sizes(form: Form, request: Request, n: int) -> list[int]:
