@@ -68,7 +68,8 @@ def test_thread_limits_are_obeyed(means, limit):
     done = run_python(
         f"""
         import os, threading, numpy as np, threadpoolctl, pymanifold as pm
-        X = np.random.default_rng(0).random((60_000, 3))
+        # Enough points that the search outlasts the starting and ending of its threads.
+        X = np.random.default_rng(0).random((240_000, 3))
         n_jobs = {limit if means == "n_jobs" else None}
         search = pm.KNeighborsTransformer(n_neighbors=40, n_jobs=n_jobs)
         search.fit_transform(X[:100])
