@@ -1,5 +1,6 @@
 from collections.abc import Callable
 
+from ._kernels.protocol import CsrArrays
 from ._types import Floats, Ints
 
 def best_level() -> int: ...

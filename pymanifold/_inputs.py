@@ -7,9 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from ._kernels import kernels
 from ._types import Bools, Floats, Sparse
 
 MOST_POINTS = 2**31 - 2  # points are named by 32-bit integers
+EPSILON = 2.0**-52
+_FLOAT = np.dtype(float)
+_NARROW_PRECISIONS = {"e": 2.0**-10, "f": 2.0**-23}  # by dtype.char
 
 
 def is_sparse(value: object) -> bool:
@@ -18,7 +22,7 @@ def is_sparse(value: object) -> bool:
 
 def refuse_unreadable(value: Any, name: str) -> None:
     """Refuse masked entries, text and dates, which NumPy would quietly turn into numbers."""
-    if np.ma.is_masked(value):
+    if hasattr(value, "mask") and np.ma.is_masked(value):
         raise ValueError(
             f"{name} is a masked array with {value.mask.sum()} masked entries: "
             "fill them, or drop their rows"
@@ -41,8 +45,7 @@ def refuse_unreadable(value: Any, name: str) -> None:
             )
 
 
-def as_floats(value: Any, name: str) -> Floats:
-    """A finite, C-contiguous float64 array of any shape. It may share memory with `value`."""
+def _converted(value: Any, name: str) -> Floats:
     refuse_unreadable(value, name)
     if is_sparse(value):
         raise ValueError(f"{name} is sparse, and this function needs a dense array: use .toarray()")
@@ -52,13 +55,32 @@ def as_floats(value: Any, name: str) -> Floats:
             f"{name} is complex: give its real and imaginary parts as separate columns"
         )
     try:
-        array = np.require(array, np.float64, ["C", "A", "E"])
+        return np.require(array, np.float64, ["C", "A", "E"])
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} holds missing values or other non-numbers: {error}") from error
-    if not np.isfinite(array).all():
-        where = np.argwhere(~np.isfinite(np.atleast_1d(array)))[0]
-        what = "NaN" if np.isnan(np.atleast_1d(array)[tuple(where)]) else "infinity"
+
+
+def magnitude(values: Floats) -> float:
+    return kernels().magnitude(values.ravel())
+
+
+def finite_magnitude(values: Floats, name: str) -> float:
+    if not math.isfinite(largest := magnitude(values)):
+        where = np.argwhere(~np.isfinite(np.atleast_1d(values)))[0]
+        what = "NaN" if np.isnan(np.atleast_1d(values)[tuple(where)]) else "infinity"
         raise ValueError(f"{name} contains {what}, first in row {where[0]}: drop or fill such rows")
+    return largest
+
+
+def as_floats(value: Any, name: str, *, scan: bool = True) -> Floats:
+    """A finite, C-contiguous float64 array of any shape. It may share memory with `value`.
+
+    A caller that will take its `finite_magnitude` saves a pass by turning `scan` off.
+    """
+    plain = type(value) is np.ndarray and value.dtype is _FLOAT and value.flags.carray
+    array: Floats = value if plain else _converted(value, name)
+    if scan:
+        finite_magnitude(array, name)
     return array
 
 
@@ -76,18 +98,18 @@ def _check_shape(shape: tuple[int, ...], name: str, columns: int | None) -> None
         raise ValueError(f"{name} has {shape[0]:,} rows, and the limit is {MOST_POINTS:,}")
 
 
-def as_points(value: Any, name: str = "X", columns: int | None = None) -> Floats:
-    points = as_floats(value, name)
+def as_points(value: Any, name: str = "X", columns: int | None = None, *, scan: bool = True) -> Floats:
+    points = as_floats(value, name, scan=scan)
     if columns == 1 and points.ndim == 1:
         points = points[:, None]
     _check_shape(points.shape, name, columns)
     return points
 
 
-def as_rows(value: Any, name: str = "X", columns: int | None = None) -> Floats | Sparse:
+def as_rows(value: Any, name: str = "X", columns: int | None = None, *, scan: bool = True) -> Floats | Sparse:
     """Like `as_points`, but sparse input stays sparse, as a canonical copy."""
     if not is_sparse(value):
-        return as_points(value, name, columns)
+        return as_points(value, name, columns, scan=scan)
     from scipy.sparse import csr_array
 
     _check_shape(value.shape, name, columns)
@@ -99,13 +121,17 @@ def as_rows(value: Any, name: str = "X", columns: int | None = None) -> Floats |
 
 def storage_precision(value: Any) -> float:
     """The relative rounding of the type that the coordinates came in."""
-    dtypes = value.dtypes if hasattr(value, "columns") else [getattr(value, "dtype", None)]
-    narrow = [d for d in dtypes if isinstance(d, np.dtype) and d.kind == "f"]
-    return float(max(np.finfo(d).eps for d in [*narrow, np.dtype(float)]))
+    if hasattr(value, "columns"):
+        return max(map(_precision, value.dtypes))
+    return _precision(getattr(value, "dtype", None))
+
+
+def _precision(dtype: Any) -> float:
+    return _NARROW_PRECISIONS.get(getattr(dtype, "char", ""), EPSILON)
 
 
 def as_count(value: Any, name: str, low: int = 1, high: int | None = None, why: str = "") -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral):
+    if type(value) is not int and (isinstance(value, bool) or not isinstance(value, Integral)):
         raise ValueError(f"{name} must be an integer, but got {value!r}")
     count = int(value)
     if count < low or (high is not None and count > high):
@@ -150,10 +176,6 @@ def as_sample_weight(value: Any, length: int) -> Floats:
     if weights.min() < 0 or weights.max() == 0:
         raise ValueError("sample_weight must be non-negative, and the weights must not all be zero")
     return np.broadcast_to(weights, length)
-
-
-def magnitude(points: Floats) -> float:
-    return float(max(points.max(), -points.min())) if points.size else 0.0
 
 
 def safe_scale(largest: float) -> float:

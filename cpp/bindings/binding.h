@@ -57,6 +57,7 @@ std::unique_ptr<Structure> build(Arguments... arguments) {
 }
 
 void bind_runtime(py::module_& module);
+void bind_inputs(py::module_& module);
 void bind_search(py::module_& module);
 void bind_lle(py::module_& module);
 void bind_sparse(py::module_& module);

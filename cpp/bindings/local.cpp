@@ -1,10 +1,12 @@
 #include "bindings/binding.h"
+#include "kernels/affine/triangle.h"
 #include "kernels/local/chart.h"
 #include "kernels/local/pca.h"
 
 namespace pm {
 
 void bind_local(py::module_& module) {
+    module.def("centred_triangle", centred_triangle, Compute());
     module.def("local_pca", local_pca, Compute());
     module.def(
         "fit_charts",

@@ -5,6 +5,7 @@
 
 PYMANIFOLD_DEFINE(PYMANIFOLD_MODULE, module) {
     pm::bind_runtime(module);
+    pm::bind_inputs(module);
     pm::bind_search(module);
     pm::bind_lle(module);
     pm::bind_sparse(module);

@@ -1,7 +1,22 @@
 #include "bindings/binding.h"
 #include "kernels/search/grid.h"
 #include "kernels/search/screen.h"
+#include "kernels/search/sparse_screen.h"
 #include "kernels/search/tree.h"
+
+// From the tuple (indptr, indices, values).
+template <>
+struct pybind11::detail::type_caster<pm::SparseRows> {
+    PYBIND11_TYPE_CASTER(pm::SparseRows, const_name("tuple"));
+
+    bool load(handle source, bool convert) {
+        using Parts = std::tuple<pm::View<const pm::Size>, pm::View<const pm::Index>, pm::Input>;
+        make_caster<Parts> parts;
+        if (!parts.load(source, convert)) return false;
+        std::tie(value.indptr, value.indices, value.values) = cast_op<Parts>(parts);
+        return true;
+    }
+};
 
 namespace pm {
 namespace {
@@ -29,6 +44,12 @@ void bind_search(py::module_& module) {
     bind_structure<Screen>(module, "Screen")
         .def(py::init(&build<Screen, Input, Input, double>), py::keep_alive<1, 2>())
         .def("nearest", &Screen::nearest, Compute());
+    py::class_<SparseScreen>(module, "SparseScreen", py::module_local())
+        .def(py::init(&build<SparseScreen, SparseRows, SparseRows>), py::keep_alive<1, 2>(),
+             py::keep_alive<1, 3>())
+        .def("nearest", &SparseScreen::nearest, Compute())
+        .def("balls", &SparseScreen::balls, Compute())
+        .def("measure", &SparseScreen::measure, Compute());
     bind_structure<Tree>(module, "Tree")
         .def(py::init(&build<Tree, Input, bool>))
         .def(

@@ -3,15 +3,34 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
-#include <condition_variable>
 #include <exception>
-#include <mutex>
 #include <stdexcept>
-#include <system_error>
 #include <thread>
+#include <utility>
 #include <vector>
 
+#ifndef _WIN32
+#include <pthread.h>
+#endif
+
+#include "support/helper.h"
+
 namespace pm {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+std::vector<Helper>& spare_helpers() {
+    thread_local std::vector<Helper> helpers;
+#ifndef _WIN32
+    // A forked child has no such threads, and would go on offering them work.
+    [[maybe_unused]] static const int registered =
+        pthread_atfork(nullptr, nullptr, [] { spare_helpers().clear(); });
+#endif
+    return helpers;
+}
+
+}  // namespace
 
 CallContext& call_context() {
     thread_local CallContext context;
@@ -19,7 +38,6 @@ CallContext& call_context() {
 }
 
 void poll_interrupt() {
-    using Clock = std::chrono::steady_clock;
     thread_local Clock::time_point last;
     if (call_context().stopped && *call_context().stopped) throw std::runtime_error("stopped");
     const auto check = call_context().check_interrupt;
@@ -54,32 +72,33 @@ void parallel_for(Size count, Size grain, const std::function<void(Size, Size)>&
         }
     };
 
-    std::mutex mutex;
-    std::condition_variable finishing;
-    std::size_t finished = 0;
-    std::vector<std::thread> workers;
-    const Size helpers = std::min<Size>(context.threads, (count + grain - 1) / grain) - 1;
-    workers.reserve(helpers);
-    for (Size i = 0; i < helpers; ++i) {
-        try {
-            workers.emplace_back([&] {
-                guarded(take_chunks);
-                const std::scoped_lock lock(mutex);
-                ++finished;
-                finishing.notify_one();
-            });
-        } catch (const std::system_error&) {
-            break;  // a process at its thread limit still gets its answer
-        }
-    }
+    const std::function<void()> help = [&] {
+        guarded(take_chunks);
+        call_context() = {};
+    };
+    const Size wanted = std::min<Size>(context.threads, (count + grain - 1) / grain) - 1;
+    // They are taken out, since a signal handler may start another loop on this thread.
+    std::vector<Helper> helpers;
+    if (wanted > 0) helpers = std::exchange(spare_helpers(), {});
+    helpers.resize(wanted);
+    guarded([&] {
+        for (Helper& helper : helpers) helper.offer(help);
+    });
     call_context().threads = 1;
     guarded(take_chunks);
     // Only this thread hears Ctrl-C, so it keeps listening while the others finish.
-    const auto all_done = [&] { return finished == workers.size(); };
-    for (std::unique_lock lock(mutex);
-         !finishing.wait_for(lock, std::chrono::milliseconds(20), all_done);)
-        guarded(poll_interrupt);
-    for (auto& worker : workers) worker.join();
+    const auto sleepy = Clock::now() + std::chrono::milliseconds(1);
+    for (Helper& helper : helpers) {
+        while (!helper.withdraw()) {
+            if (Clock::now() < sleepy) {
+                std::this_thread::yield();
+                continue;
+            }
+            std::this_thread::sleep_for(std::chrono::microseconds(50));
+            guarded(poll_interrupt);
+        }
+    }
+    if (wanted > 0) spare_helpers() = std::move(helpers);
     call_context() = context;
     if (failure) std::rethrow_exception(failure);
 }

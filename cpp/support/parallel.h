@@ -1,4 +1,4 @@
-// Threads are started and joined in each call, so there is no pool for a fork to break.
+// Loops that share their work between the calling thread and its helpers.
 #pragma once
 
 #include <atomic>
@@ -24,6 +24,6 @@ void poll_interrupt();
 void parallel_for(Size count, Size grain, const std::function<void(Size, Size)>& body);
 
 // A chunk length that is worth a thread, for items of about `work` operations each.
-inline Size grain_for(Size work) { return 1 + (Size{1} << 18) / (work + 1); }
+inline Size grain_for(Size work) { return 1 + (Size{1} << 16) / (work + 1); }
 
 }  // namespace pm

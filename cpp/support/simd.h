@@ -8,6 +8,7 @@
 #pragma once
 
 #include <cstring>
+#include <utility>
 
 #ifdef __SSE2__
 #include <immintrin.h>
@@ -76,31 +77,115 @@ inline unsigned at_most(V a, V b) {
 }
 #endif
 
+inline Doubles least(Doubles a, Doubles b) { return a < b ? a : b; }
+inline Doubles most(Doubles a, Doubles b) { return a > b ? a : b; }
+
+inline Doubles gather(const double* from, Longs positions) {
+    Doubles values{};
+    for (Size lane = 0; lane < kLanes; ++lane) values[lane] = from[positions[lane]];
+    return values;
+}
+
+inline double square_root(double value) { return __builtin_sqrt(value); }
 inline Doubles square_root(Doubles value) {
     for (Size lane = 0; lane < kLanes; ++lane) value[lane] = __builtin_sqrt(value[lane]);
     return value;
 }
 
-inline double sum(Doubles value) {
+// Folds the lanes into one by halves. `combine` takes vectors of any length.
+template <class Combine>
+inline double fold(Doubles value, const Combine& combine) {
     using Pair = double __attribute__((vector_size(16)));
 #if defined(__AVX512F__)
-    const auto half = __builtin_shufflevector(value, value, 0, 1, 2, 3) +
-                      __builtin_shufflevector(value, value, 4, 5, 6, 7);
+    const auto half = combine(__builtin_shufflevector(value, value, 0, 1, 2, 3),
+                              __builtin_shufflevector(value, value, 4, 5, 6, 7));
 #elif defined(__AVX2__)
     const auto half = value;
 #endif
 #ifdef __AVX2__
-    const Pair pair =
-        __builtin_shufflevector(half, half, 0, 1) + __builtin_shufflevector(half, half, 2, 3);
+    const Pair pair = combine(__builtin_shufflevector(half, half, 0, 1),
+                              __builtin_shufflevector(half, half, 2, 3));
 #else
     const Pair pair = value;
 #endif
-    return pair[0] + pair[1];
+    return combine(pair[0], pair[1]);
+}
+
+inline double sum(Doubles value) {
+    return fold(value, [](auto a, auto b) { return a + b; });
+}
+inline double least(Doubles value) {
+    return fold(value, [](auto a, auto b) { return a < b ? a : b; });
+}
+inline double most(Doubles value) {
+    return fold(value, [](auto a, auto b) { return a > b ? a : b; });
+}
+
+// Lanes from `First` on, taken in turn from a and from b.
+template <Size First, class V, Size... Lane>
+inline V interleave(V a, V b, std::integer_sequence<Size, Lane...> /*lanes*/) {
+    return __builtin_shufflevector(a, b, (First + Lane / 2 + Lane % 2 * Size{sizeof...(Lane)})...);
+}
+
+template <class V, Size N>
+inline void transpose(V (&rows)[N]) {
+    constexpr std::make_integer_sequence<Size, N> kEach;
+#pragma GCC unroll 4
+    for (Size width = 1; width < N; width *= 2) {
+        V mixed[N];
+#pragma GCC unroll 8
+        for (Size i = 0; i < N / 2; ++i) {
+            mixed[2 * i] = interleave<0>(rows[i], rows[i + N / 2], kEach);
+            mixed[2 * i + 1] = interleave<N / 2>(rows[i], rows[i + N / 2], kEach);
+        }
+#pragma GCC unroll 16
+        for (Size i = 0; i < N; ++i) rows[i] = mixed[i];
+    }
 }
 
 // The mask of the lanes that hold one of `remaining` items.
 inline unsigned first_lanes(Size remaining) {
     return (1U << (remaining < kLanes ? remaining : kLanes)) - 1;
+}
+
+// Reads no more than `remaining` values, and takes the other lanes from `fill`.
+inline Doubles load_first(const double* from, Size remaining, Doubles fill) {
+#if defined(__AVX512F__)
+    return _mm512_mask_loadu_pd(fill, static_cast<__mmask8>(first_lanes(remaining)), from);
+#else
+    if (remaining >= kLanes) return load(from);
+    for (Size lane = 0; lane < remaining; ++lane) fill[lane] = from[lane];
+    return fill;
+#endif
+}
+
+// Copies up to a vector of values: those in `mask` to `left`, and the others to `right`.
+template <class T>
+inline void unzip(unsigned mask, Size remaining, const T* from, T* left, T* right) {
+#if defined(__AVX512F__)
+    const auto all = static_cast<__mmask8>(first_lanes(remaining));
+    const auto put = [&](unsigned lanes, T* to) {
+        const auto chosen = static_cast<__mmask8>(lanes);
+        const auto packed = static_cast<__mmask8>((1U << __builtin_popcount(lanes)) - 1);
+        if constexpr (sizeof(T) == 8) {
+            _mm512_mask_storeu_pd(
+                to, packed, _mm512_maskz_compress_pd(chosen, _mm512_maskz_loadu_pd(all, from)));
+        } else {
+            _mm256_mask_storeu_epi32(
+                to, packed,
+                _mm256_maskz_compress_epi32(chosen, _mm256_maskz_loadu_epi32(all, from)));
+        }
+    };
+    put(mask, left);
+    put(all & ~mask, right);
+#else
+    for (Size lane = 0; lane < (remaining < kLanes ? remaining : kLanes); ++lane) {
+        const Size bit = (mask >> lane) & 1U;
+        *(bit ? left : right) = from[lane];
+        left += bit;
+        right += 1 - bit;
+    }
+#endif
 }
 
 // Packs the lanes of `mask` to the front of both outputs, which need room for a whole vector.

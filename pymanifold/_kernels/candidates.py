@@ -1,26 +1,12 @@
-"""Exact answers from inexact searches: measure a list of candidate pairs, and rank it."""
+"""Exact answers from inexact searches: list the candidate pairs, and rank them."""
 
 from collections.abc import Callable
 
 import numpy as np
 
-from .._runtime.threads import chunks
 from .._types import Floats, Ints
 
 Pairs = tuple[Ints, Ints]  # query rows in ascending order, and point indices
-
-
-def pair_squares(queries: Floats, points: Floats, pairs: Pairs) -> Floats:
-    """Squared distances, summed axis by axis up to 16 axes as the compiled searches do."""
-    squares = np.zeros(len(pairs[0]))
-    for part in chunks(len(squares), 2**20 // points.shape[1]):
-        offsets = queries[pairs[0][part]] - points[pairs[1][part]]
-        if points.shape[1] > 16:
-            squares[part] = np.einsum("pd,pd->p", offsets, offsets)
-        else:
-            for column in offsets.T:
-                squares[part] += column * column
-    return squares
 
 
 def first_k(pairs: Pairs, distances: Floats, k: int) -> tuple[Floats, Ints]:
@@ -50,15 +36,3 @@ def pairs_within(
         bound = widen(np.partition(minima, bound - 1, axis=1)[:, bound - 1])
     rows, columns = np.divmod(np.flatnonzero(values <= bound[:, None]), values.shape[1])
     return rows, columns
-
-
-def product_candidates(
-    products: Floats, query_norms: Floats, norms: Floats, depth: int, bound: int | Floats
-) -> Pairs:
-    """The pairs that can be within `bound`, a rank or squared radii. Overwrites the `products`."""
-    # A pair's rounding is under margin (|q|^2 + |x|^2), and |x|^2 is under 2 |q|^2 + 2 distance^2.
-    margin = (depth + 16) * float(np.finfo(float).eps)
-    halves = np.subtract((1 - margin) / 2 * norms, products, out=products)
-    if isinstance(bound, int):
-        return pairs_within(halves, bound, lambda kth: kth + 8 * margin * (query_norms + abs(kth)))
-    return pairs_within(halves, (bound - (1 - margin) * query_norms) / 2)

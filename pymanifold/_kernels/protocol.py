@@ -10,6 +10,9 @@ from typing import Protocol
 from .._types import Floats, Ints
 
 BLOCK_ROWS = 4
+TRIAL_QUERIES = 24
+
+CsrArrays = tuple[Ints, Ints, Floats]  # row pointers, sorted columns, values
 
 
 class Searcher(Protocol):
@@ -19,7 +22,7 @@ class Searcher(Protocol):
         """Fill each row by ascending distance, then index, leaving a point out of its own row.
 
         A grid may give a row up, marking it with a first index of -1. A tree returns the
-        coordinates that it read, for up to 256 queries.
+        coordinates that it read, for up to TRIAL_QUERIES.
         """
 
     def balls(
@@ -54,6 +57,28 @@ class TreeSearcher(Searcher, Protocol):
         """`nearest` among the full points, of which the tree holds a projection."""
 
 
+class SparseSearcher(Protocol):
+    """With `own`, the queries are the rows, and each is left out of its own answer."""
+
+    def nearest(self, queries: CsrArrays, own: bool, distances: Floats, indices: Ints, /) -> None:
+        """As for dense points."""
+
+    def balls(
+        self,
+        queries: CsrArrays,
+        own: bool,
+        radius: float,
+        indptr: Ints,
+        indices: Ints | None,
+        distances: Floats | None,
+        /,
+    ) -> None:
+        """As for dense points."""
+
+    def measure(self, queries: CsrArrays, first: Ints, second: Ints, distances: Floats, /) -> None:
+        """From the queries `first` to the rows `second`."""
+
+
 class Factorization(Protocol):
     """Sparse L U with diagonal pivots. The constructor sees the pattern only."""
 
@@ -83,8 +108,15 @@ class Kernels(Protocol):
         """(points, centre, a scale that suits float32)"""
 
     @property
+    def SparseScreen(self) -> Callable[[CsrArrays, CsrArrays], SparseSearcher]:
+        """(rows, their transpose)"""
+
+    @property
     def Factor(self) -> Callable[[Ints, Ints, bool], Factorization]:
         """(indptr, indices, whether the matrix is symmetric and semidefinite)"""
+
+    def magnitude(self, values: Floats, /) -> float:
+        """The largest absolute value, or 0. It is not finite if any value is not."""
 
     def lle_weights(
         self,
@@ -176,6 +208,17 @@ class Kernels(Protocol):
         /,
     ) -> None:
         """Sum dense blocks into CSR or, with no indices, count into `indptr[1:]`."""
+
+    def centred_triangle(
+        self,
+        points: Floats,
+        targets: Floats,
+        weights: Floats | None,
+        means: Floats,
+        triangle: Floats | None,
+        /,
+    ) -> None:
+        """The means of [X, y], and the first D rows of R in the Q R of it, centred and weighted."""
 
     def local_pca(
         self,

@@ -4,13 +4,13 @@ Threads are started for each call, because a standing pool does not survive a fo
 """
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ContextDecorator, contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import threadpoolctl
 
@@ -55,7 +55,7 @@ def thread_count() -> int:
 
 def call_settings() -> tuple[int, bool]:
     """What a compiled kernel asks on entry: its threads, and whether Ctrl-C can reach it."""
-    return thread_count(), threading.current_thread() is threading.main_thread()
+    return thread_count(), threading.get_ident() == threading.main_thread().ident
 
 
 @contextmanager
@@ -73,38 +73,39 @@ def limit_threads(n_jobs: int | None) -> Iterator[None]:
 
 
 @cache
-def _blas() -> Any:
-    import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be found)
+def _blas_libraries(scipy_is_loaded: bool) -> list[Any]:
+    """SciPy brings its own, so code that uses it imports `scipy.linalg` before taking a hold."""
+    return list(threadpoolctl.ThreadpoolController().select(user_api="blas").lib_controllers)
 
-    return threadpoolctl.ThreadpoolController().select(user_api="blas")
 
+class serial_blas(ContextDecorator):
+    """Keep BLAS to one thread: its idle threads spin on our cores, and reorder sums.
 
-class _BlasHold:
-    """The BLAS limit is process-wide, so the last of several concurrent calls lifts it."""
+    The limit is process-wide, so the last of several concurrent calls lifts it.
+    """
 
     lock = threading.Lock()
     holders = 0
-    limiter: Any = None
+    limits: ClassVar[dict[str, tuple[Any, int]]] = {}
+
+    def __enter__(self) -> None:
+        with serial_blas.lock:
+            for library in _blas_libraries("scipy.linalg.lapack" in sys.modules):
+                if library.filepath not in self.limits:
+                    self.limits[library.filepath] = library, library.get_num_threads()
+                    library.set_num_threads(1)
+            serial_blas.holders += 1
+
+    def __exit__(self, *exception: object) -> None:
+        with serial_blas.lock:
+            serial_blas.holders -= 1
+            while self.limits and not serial_blas.holders:
+                library, limit = self.limits.popitem()[1]
+                library.set_num_threads(limit)
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=lambda: setattr(_BlasHold, "lock", threading.Lock()))
-
-
-@contextmanager
-def serial_blas() -> Iterator[None]:
-    """Keep BLAS to one thread: its idle threads spin on our cores, and reorder sums."""
-    with _BlasHold.lock:
-        if _BlasHold.holders == 0:
-            _BlasHold.limiter = _blas().limit(limits=1)
-        _BlasHold.holders += 1
-    try:
-        yield
-    finally:
-        with _BlasHold.lock:
-            _BlasHold.holders -= 1
-            if _BlasHold.holders == 0:
-                _BlasHold.limiter.restore_original_limits()
+    os.register_at_fork(after_in_child=lambda: setattr(serial_blas, "lock", threading.Lock()))
 
 
 def chunks(count: int, length: int) -> list[slice]:
@@ -119,6 +120,8 @@ def map_chunks(work: Callable[[slice], _T], count: int, length: int) -> list[_T]
     threads = min(thread_count(), len(parts))
     if threads <= 1:
         return [work(part) for part in parts]
+    from concurrent.futures import ThreadPoolExecutor  # it brings `logging`, which is slow to load
+
     pool = ThreadPoolExecutor(threads, initializer=_call_limit.set, initargs=(1,))
     try:
         return list(pool.map(work, parts))
@@ -130,6 +133,8 @@ def interruptible(work: Callable[[], _T], *, long: bool) -> _T:
     """Run a library call that ignores Ctrl-C. If it is `long`, the caller can still leave."""
     if not long:
         return work()
+    from concurrent.futures import Future
+
     outcome: Future[_T] = Future()
 
     def run() -> None:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import legendre
+from scipy.linalg import block_diag, null_space
 
 from .._types import Floats, Ints
 from .equation import INNER, OUTER, RadialEquation
@@ -54,8 +55,6 @@ def galerkin_values(
     top: float,
     orders: Ints,
 ) -> tuple[Floats, Ints]:
-    from scipy.linalg import block_diag, null_space
-
     domain, (low, high) = equation.domain, equation.interior
     k = float(wavenumber(domain.dim, top))
     # A singular point of the metric close to an element slows convergence there.

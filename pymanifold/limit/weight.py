@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import Chebyshev
+from scipy.linalg import eigh_tridiagonal
 
 from .._types import Floats
 from ..domains import chebyshev_fit
@@ -17,8 +18,6 @@ from .equation import RadialEquation, Terms
 
 def jacobi_rule(nodes: int, power: float) -> tuple[Floats, Floats]:
     """Gauss nodes and weights for the integral of y^power f(y) over [0, 1]."""
-    from scipy.linalg import eigh_tridiagonal
-
     # SciPy's own rule loses digits as the power nears -1, which it does as eps shrinks.
     n = np.arange(1, nodes)
     middle = 2 * n + power

@@ -15,16 +15,10 @@ from .._runtime.threads import limit_threads
 from .._types import Floats, Sparse, public
 from ..linalg.null_space import SolverSettings
 from ..neighbors.estimators import Estimator
+from ..neighbors.measured import PrecomputedSpace
 from ..neighbors.pattern import Pattern
-from ..neighbors.search import as_neighbor_count
-from ..neighbors.spaces import (
-    DenseSpace,
-    PrecomputedSpace,
-    Rows,
-    Space,
-    coordinate_space,
-    unit_rows,
-)
+from ..neighbors.search import as_neighbor_count, coordinate_space
+from ..neighbors.spaces import DenseSpace, Rows, Space, unit_rows
 from .embedding import Embedding, Method
 from .mapping import carry, distance_to_data, shared_neighbors
 from .preparation import Distinct, check_distances

@@ -9,7 +9,7 @@ from .._types import Floats, Ints
 from ..geometry.frames import patch_components
 from ..neighbors.index import row_norms
 from ..neighbors.pattern import Pattern
-from ..neighbors.spaces import Rows, Space
+from ..neighbors.spaces import Rows, Space, dense_rows
 from .weights import Ridge, query_weights
 
 _NEIGHBORS_AT_ONCE = 2**22
@@ -17,7 +17,7 @@ _NEIGHBORS_AT_ONCE = 2**22
 
 def _blend(space: Space, queries: Rows, pattern: Pattern, ridge: Ridge, values: Rows) -> Floats:
     blended = pattern.to_csr(query_weights(space, queries, pattern, ridge), len(space)) @ values
-    return np.asarray(blended.toarray() if hasattr(blended, "toarray") else blended)
+    return np.asarray(dense_rows(blended))
 
 
 def carry(
@@ -50,8 +50,7 @@ def carry(
                 )
             out[rows] = _blend(space, asked[rows], pattern, ridge, values)
         same = np.flatnonzero(distances[:, 0] == 0)
-        exact = values[found[same, 0]]
-        out[same] = exact.toarray() if hasattr(exact, "toarray") else exact
+        out[same] = dense_rows(values[found[same, 0]])
     return result
 
 

@@ -41,9 +41,9 @@ def _each_patch(space: Space, members: Ints, work: Callable[[Patch, slice], None
 
 
 def _sum_blocks(members: Ints, blocks: Floats, n: int) -> Sparse:
-    indptr = np.zeros(n + 1, np.int64)
-    kernels().sum_blocks(members, blocks, indptr, None, None)
-    pattern = Pattern(indptr.cumsum(), np.empty(indptr.sum(), np.int32))
+    counts = np.zeros(n + 1, np.int64)
+    kernels().sum_blocks(members, blocks, counts, None, None)
+    pattern = Pattern.of_counts(counts)
     values = np.empty(len(pattern.indices))
     kernels().sum_blocks(members, blocks, *pattern, values)
     return pattern.to_csr(values)

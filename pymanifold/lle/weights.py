@@ -110,7 +110,7 @@ class Neighborhoods:
     def of(
         cls, X: Any, eps: float | None, n_neighbors: int | None, dim: int | None, c: float | None
     ) -> "Neighborhoods":
-        points = as_points(X)
+        points = as_points(X, scan=False)
         n, ambient = points.shape
         index = NeighborIndex(points, storage_precision(X))
         dim = ambient if dim is None else as_count(dim, "dim", 1, ambient, "the columns of X")

@@ -4,11 +4,11 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
+from .._inputs import EPSILON
 from .._kernels import kernels
 from .._types import Bools, Floats, Ints
 from ..neighbors.index import open_radii, row_norms, spread_sample
 
-_EPSILON = float(np.finfo(float).eps)
 _MOST_SITES_PER_POINT = 8  # an emptier lattice is better served by a stored matrix
 _LONGEST_LINE = 2048  # prefix sums along a longer one would cancel too many digits
 
@@ -123,7 +123,7 @@ class Lattice(Windows):
         if n > 4096 and len(np.unique(spread_sample(points[:, 0], 4096))) == 4096:
             return None
         largest = float(row_norms(points).max())
-        tolerance = 4 * _EPSILON * largest
+        tolerance = 4 * EPSILON * largest
         axes = [_axis_sites(np.ascontiguousarray(x), tolerance) for x in points.T]
         found = [axis for axis in axes if axis is not None]
         if len(found) < dimension or tolerance > 1e-9 * eps:

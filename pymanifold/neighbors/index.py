@@ -1,23 +1,22 @@
 """Exact search among dense points: the choice of structure, and the rule for ties at eps."""
 
 import math
+from typing import cast
 
 import numpy as np
 
-from .._inputs import magnitude, safe_scale
+from .._inputs import EPSILON, finite_magnitude, magnitude, safe_scale
 from .._kernels import kernels
 from .._kernels.candidates import without_self
-from .._kernels.protocol import GridSearcher, Searcher, TreeSearcher
+from .._kernels.protocol import TRIAL_QUERIES, GridSearcher, Searcher, TreeSearcher
 from .._runtime.memory import fits, require_memory
 from .._runtime.threads import map_chunks, serial_blas
 from .._types import Floats, Ints, cached_property
 from .pattern import Pattern
 
-_EPSILON = float(np.finfo(float).eps)
 _MOST_TREE_AXES = 16  # kMostColumns of the compiled tree
 _POINTS_PER_CELL = {1: 4.0, 2: 3.0, 3: 4.0}
-_LEAST_FOR_GRID = 500  # with fewer points, choosing the cells costs more than they save
-_TRIAL_QUERIES = 24
+_LEAST_FOR_GRID = 2500  # with fewer points, choosing the cells costs more than they save
 
 
 def spread_sample(rows: Floats, count: int) -> Floats:
@@ -27,13 +26,31 @@ def spread_sample(rows: Floats, count: int) -> Floats:
     return rows[(np.arange(count) * 0.6180339887498949 % 1 * len(rows)).astype(np.int64)]
 
 
-def open_radii(eps: float, norms: Floats, precision: float = _EPSILON) -> Floats:
+def open_radii(eps: float, norms: Floats, precision: float = EPSILON) -> Floats:
     """Radii of closed balls that leave out a distance which is eps up to rounding."""
     return np.asarray(eps * (1 - 1e-12) - np.minimum(2 * precision * (norms + eps), eps / 4))
 
 
 def row_norms(points: Floats) -> Floats:
     return np.asarray(np.sqrt(np.einsum("nd,nd->n", points, points)))
+
+
+def refuse_overflow(queries: Floats, scale: float) -> None:
+    if magnitude(queries) > 2.0**480 / scale:
+        raise ValueError("the queries are too large beside the points: distances would overflow")
+
+
+def neighbor_table(rows: int, k: int, working_bytes: int = 16) -> tuple[Floats, Ints]:
+    """Room for distances and indices, if the search can have `working_bytes` for each."""
+    if not fits(needed := working_bytes * rows * k):
+        require_memory(needed, f"{k:,} neighbours of {rows:,} points", "ask for fewer")
+    return np.empty((rows, k)), np.empty((rows, k), np.int64)
+
+
+def require_pairs(pairs: float, eps: float) -> None:
+    if not fits(needed := (12 if pairs < 2**31 else 20) * pairs):
+        what = f"eps = {eps:g} makes about {pairs:,.0f} pairs of neighbours, which"
+        require_memory(needed, what, "choose a smaller eps")
 
 
 def _even_grid(points: Floats, least_cell: float) -> GridSearcher | None:
@@ -91,7 +108,7 @@ class _Guide:
 
     def nearest(self, queries: Floats | None, distances: Floats, indices: Ints) -> int:
         projected, radius = (None, 0.0) if queries is None else self._project(queries)
-        slack = 8 * _EPSILON * self._points.shape[1] * max(radius, self._radius)
+        slack = 8 * EPSILON * self._points.shape[1] * max(radius, self._radius)
         return self._tree.nearest_in_full(
             projected, self._points, queries, slack, distances, indices
         )
@@ -103,27 +120,23 @@ class NeighborIndex:
     `precision` is the relative rounding of the type that the coordinates came in.
     """
 
-    def __init__(self, points: Floats, precision: float = _EPSILON) -> None:
+    def __init__(self, points: Floats, precision: float = EPSILON) -> None:
         self.points, self.precision = points, precision
-        self._largest = magnitude(points)
+        self._largest = finite_magnitude(points, "X")
         self.scale = safe_scale(self._largest)
         self.scaled = points if self.scale == 1 else points * self.scale
         self._reads: dict[int, float] = {}
+        self._spent = 0.0  # what all searches would have cost the screen, which is quick to build
 
     def __len__(self) -> int:
         return len(self.points)
 
     def in_scale(self, queries: Floats) -> Floats:
-        if magnitude(queries) > 2.0**480 / self.scale:
-            raise ValueError(
-                "the queries are too large beside the points: distances would overflow"
-            )
+        refuse_overflow(queries, self.scale)
         return queries if self.scale == 1 else queries * self.scale
 
     @cached_property
     def _grid(self) -> GridSearcher | None:
-        if self.points.shape[1] > 3 or len(self) < _LEAST_FOR_GRID:
-            return None
         if len(self) > 20_000 and _even_grid(spread_sample(self.scaled, 2048), 0.0) is None:
             return None
         return _even_grid(self.scaled, 0.0)
@@ -150,34 +163,39 @@ class NeighborIndex:
         overflows = largest > 1e6 * self._largest * self.scale
         return self._new_screen(largest) if overflows else self._usual_screen
 
-    def _fastest(self, k: int, queries: Floats | None) -> Searcher | _Guide:
-        """A tree or the screen, by their rough costs in cycles and a short trial of the tree."""
+    def _fastest(self, k: int, queries: Floats | None, grid: bool = False) -> Searcher | _Guide:
+        """By rough costs in cycles, and a short trial of the tree."""
         n, dimension = self.points.shape
-        if dimension <= 5:
+        if dimension <= _MOST_TREE_AXES and n <= 600:
             return self._tree
-        screen = n * (dimension + 8) / (60 if queries is None else 30) + k * (300 + dimension)
-        setup = 600 * n + (0 if dimension <= _MOST_TREE_AXES else 3e6 + 2 * n * dimension)
+        screen = n * (dimension + 8) / (60 if queries is None else 30) + 400 * k
         asked = self.scaled if queries is None else queries
-        if "_pruning" not in vars(self) and screen * len(asked) < 2 * setup:
+        if grid and dimension <= 3:
+            setup = 10.0 * n
+        else:
+            setup = 40 * n * dimension if dimension <= _MOST_TREE_AXES else 2e6 + 900 * n + (4000 + 6 * n) * dimension
+        self._spent += screen * len(asked)
+        if self._spent < setup:
             return self._screen(queries)
+        if dimension <= 5:
+            return (grid and dimension <= 3 and n >= _LEAST_FOR_GRID and self._grid) or self._tree
         if self._pruning is None:
             return self._screen(queries)
         if k not in self._reads:
-            trial = spread_sample(asked, _TRIAL_QUERIES)
-            outputs = np.empty((len(trial), k)), np.empty((len(trial), k), np.int64)
+            trial = spread_sample(asked, TRIAL_QUERIES)
+            outputs = neighbor_table(len(trial), k)
             self._reads[k] = (self._pruning.nearest(trial, *outputs) or 0) / len(trial)
-        return self._pruning if 0.3 * self._reads[k] < screen else self._screen(queries)
+        prunes = 0.25 * self._reads[k] < screen + k * dimension
+        return self._pruning if prunes else self._screen(queries)
 
     def nearest(self, k: int, queries: Floats | None = None) -> tuple[Floats, Ints]:
         rows = len(self if queries is None else queries)
-        working = 16 if self.points.shape[1] <= 5 else 40
-        require_memory(working * rows * k, f"{k:,} neighbours of {rows:,} points", "ask for fewer")
+        distances, indices = neighbor_table(rows, k, 16 if self.points.shape[1] <= 5 else 40)
         asked = None if queries is None else self.in_scale(queries)
-        distances, indices = np.empty((rows, k)), np.empty((rows, k), np.int64)
-        (self._grid or self._fastest(k, asked)).nearest(asked, distances, indices)
-        if self._grid and len(left := np.flatnonzero(indices[:, 0] < 0)):
-            shape = len(left), k + (asked is None)
-            found = np.empty(shape), np.empty(shape, np.int64)
+        searcher = self._fastest(k, asked, grid=True)
+        searcher.nearest(asked, distances, indices)
+        if searcher is vars(self).get("_grid") and len(left := np.flatnonzero(indices[:, 0] < 0)):
+            found = neighbor_table(len(left), k + (asked is None))
             self._tree.nearest((self.scaled if asked is None else asked)[left], *found)
             distances[left], indices[left] = without_self(*found, left) if asked is None else found
         if self.scale != 1:
@@ -188,17 +206,17 @@ class NeighborIndex:
         dimension = self.points.shape[1]
         if dimension <= 3 and len(self) >= _LEAST_FOR_GRID:
             return _even_grid(self.scaled, eps / dimension) or self._tree
-        prunes = dimension <= 5 or (
-            dimension <= _MOST_TREE_AXES and len(self) > 2 ** (dimension + 6)
-        )
-        return self._tree if prunes else self._screen(queries)
+        # What prunes a search for a few neighbours prunes the usual balls too.
+        if dimension <= (5 if len(self) <= 600 else _MOST_TREE_AXES):
+            return cast(Searcher, self._fastest(min(8, len(self)), queries))
+        return self._screen(queries)
 
     def has_blurred_ties(self, eps: float) -> bool:
         """Whether this is a grid with ties at eps that was saved in float32 or less.
 
         Scattered points have no ties, and keep the answer of the same numbers in float64.
         """
-        if self.precision <= _EPSILON:
+        if self.precision <= EPSILON:
             return False
         sample, eps = spread_sample(self.scaled, 64), eps * self.scale
         searcher = self._ball_searcher(eps, sample)
@@ -220,29 +238,21 @@ class NeighborIndex:
         centres = self.scaled if asked is None else asked
         reach = min(eps * self.scale, 2.0**500)
         searcher = self._ball_searcher(reach, asked)
-        precision = self.precision if self.has_blurred_ties(eps) else _EPSILON
+        precision = self.precision if self.has_blurred_ties(eps) else EPSILON
         radii = open_radii(reach, row_norms(centres), precision)
-
-        def require(pairs: float) -> None:
-            what = f"eps = {eps:g} makes about {pairs:,.0f} pairs of neighbours, which"
-            require_memory((12 if pairs < 2**31 else 20) * pairs, what, "choose a smaller eps")
-
         if not fits(12.0 * len(self) * len(centres)):
             # Even counting the pairs can take minutes, so a sample goes first.
             sample = spread_sample(centres, 64)
-            require(
-                _count(searcher, sample, np.full(len(sample), reach), True).mean()
-                * len(centres)
-                / 2
-            )
-        indptr = _count(searcher, asked, radii, keep_self).cumsum()
-        require(float(indptr[-1]))
-        indices = np.empty(indptr[-1], np.int32)
-        distances = np.empty(indptr[-1]) if measure else None
-        searcher.balls(asked, radii, keep_self, indptr, indices, distances)
+            sizes = _count(searcher, sample, np.full(len(sample), reach), True)
+            require_pairs(sizes.mean() * len(centres) / 2, eps)
+        counts = _count(searcher, asked, radii, keep_self)
+        require_pairs(int(counts.sum()), eps)
+        pattern = Pattern.of_counts(counts)
+        distances = np.empty(len(pattern.indices)) if measure else None
+        searcher.balls(asked, radii, keep_self, *pattern, distances)
         if distances is not None and self.scale != 1:
             distances /= self.scale
-        return Pattern(indptr, indices), distances
+        return pattern, distances
 
 
 def _count(searcher: Searcher, queries: Floats | None, radii: Floats, keep_self: bool) -> Ints:

@@ -30,6 +30,12 @@ class Pattern(NamedTuple):
         return cls.of_table(table)
 
     @classmethod
+    def of_counts(cls, counts: Ints) -> "Pattern":
+        """Room for a kernel to fill, from a zero and then the length of each row."""
+        indptr = counts.cumsum()
+        return cls(indptr, np.empty(indptr[-1], np.int32))
+
+    @classmethod
     def of_matrix(cls, matrix: Sparse) -> "Pattern":
         return cls(
             np.ascontiguousarray(matrix.indptr, np.int64),

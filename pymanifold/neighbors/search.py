@@ -1,10 +1,20 @@
 """The public searches."""
 
+import math
 from typing import Any
 
-from .._inputs import as_count, as_positive, as_rows, storage_precision
+from .._inputs import EPSILON, as_count, as_positive, as_rows, is_sparse, storage_precision
 from .._types import Floats, Ints, Sparse
-from .spaces import coordinate_space
+from .spaces import DenseSpace, Rows, Space, dense_rows
+
+
+def coordinate_space(rows: Rows, precision: float = EPSILON) -> Space:
+    """Sparse rows are searched as dense ones unless that is slower, or far larger."""
+    if is_sparse(rows) and rows.shape[1] > 512 and rows.nnz <= 0.05 * math.prod(rows.shape):
+        from .measured import SparseSpace  # dense searches do not wait for SciPy to load
+
+        return SparseSpace(rows)
+    return DenseSpace(dense_rows(rows), precision)
 
 
 def as_neighbor_count(k: Any, name: str, n: int, own: bool = True) -> int:
@@ -25,7 +35,7 @@ def knn(X: Any, k: int, queries: Any = None) -> tuple[Floats, Ints]:
         Distances and indices, each with k columns. Distances ascend, and ties go to the lower
         index.
     """
-    points = as_rows(X)
+    points = as_rows(X, scan=False)
     asked = None if queries is None else as_rows(queries, "queries", points.shape[1])
     k = as_neighbor_count(k, "k", points.shape[0], own=asked is None)
     return coordinate_space(points).nearest(k, asked)
@@ -44,7 +54,7 @@ def radius_neighbors(X: Any, eps: float, queries: Any = None) -> Sparse:
     Returns:
         A `csr_array` with sorted indices. Duplicates are stored as explicit zeros.
     """
-    points = as_rows(X)
+    points = as_rows(X, scan=False)
     asked = None if queries is None else as_rows(queries, "queries", points.shape[1])
     space = coordinate_space(points, storage_precision(X))
     pattern, distances = space.within(as_positive(eps, "eps"), asked)

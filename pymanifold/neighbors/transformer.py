@@ -11,7 +11,8 @@ from .._runtime.threads import limit_threads
 from .._types import Sparse, public
 from .estimators import Estimator
 from .pattern import Pattern
-from .spaces import Rows, coordinate_space, unit_rows
+from .search import coordinate_space
+from .spaces import Rows, unit_rows
 
 
 @public

@@ -1,5 +1,6 @@
 """Least squares that shows how much of its answer the data decide."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,16 +11,14 @@ from .._inputs import (
     as_floats,
     as_points,
     as_sample_weight,
-    magnitude,
+    finite_magnitude,
     safe_scale,
     storage_precision,
 )
 from .._runtime.memory import require_memory
-from .._runtime.threads import interruptible, map_chunks, serial_blas
+from .._runtime.threads import serial_blas
 from .._types import Floats, Result, public
-
-_EPSILON = float(np.finfo(float).eps)
-_WELL_POSED = 1e-5  # above this ratio of its eigenvalues, the Gram matrix keeps eleven digits
+from ..linalg.centred import Decomposition, decompose, rounding_share
 
 
 @public
@@ -64,58 +63,35 @@ class AffineFit(Result):
         )
 
 
-def _decompose(
-    points: Floats, targets: Floats, weights: Floats
-) -> tuple[Floats, Floats, Floats, Floats]:
-    """The means of [X, y]; then S, V' and U' y for the centred, weighted X = U S V'."""
-    (n, ambient), uniform = points.shape, bool((weights == 1).all())
-    width = ambient + targets.shape[1]
-    length = max(4 * width, 2**16 // width)
-    start = np.append(points[weights.argmax()], targets[weights.argmax()])
-
-    def centred(part: slice, means: Floats) -> Floats:
-        rows = np.empty((part.stop - part.start, width), order="F" if width < 8 else "C")
-        np.subtract(points[part], means[:ambient], out=rows[:, :ambient])
-        np.subtract(targets[part], means[ambient:], out=rows[:, ambient:])
-        return rows
-
-    means = (
-        start
-        + np.sum(map_chunks(lambda p: weights[p] @ centred(p, start), n, length), axis=0)
-        / weights.sum()
-    )
-
-    def weighted(part: slice) -> Floats:
-        return (
-            centred(part, means) if uniform else centred(part, means) * np.sqrt(weights[part, None])
-        )
-
-    if n > ambient:
-        gram = np.sum(map_chunks(lambda part: (rows := weighted(part)).T @ rows, n, length), axis=0)
-        if gram.diagonal()[:ambient].min() > _WELL_POSED * gram.diagonal()[:ambient].max():
-            squares, vectors = np.linalg.eigh(gram[:ambient, :ambient])
-            if squares[0] > _WELL_POSED * squares[-1]:
-                values, rows = np.sqrt(squares[::-1]), vectors.T[::-1]
-                return means, values, rows, rows @ gram[:ambient, ambient:] / values[:, None]
-    reduced: Any
-    # Thin directions are the subject here, and only an orthogonal reduction keeps them.
-    if n > 2 * width:
-        reduced = np.linalg.qr(
-            np.vstack(map_chunks(lambda p: np.linalg.qr(weighted(p), "r"), n, length)), "r"
-        )
-    else:
-        reduced = weighted(slice(0, n))
-    varying = np.flatnonzero(reduced[:, :ambient].any(axis=0))
-    left, found, right = interruptible(
-        lambda: np.linalg.svd(reduced[:, varying], full_matrices=False),
-        long=min(reduced.shape) > 1000,
-    )
-    rows = np.zeros((len(found), ambient))
-    rows[:, varying] = right
-    return means, found, rows, left.T @ reduced[:, ambient:]
+def _without_flat(
+    found: Decomposition, centre: Floats, total: float, largest: float, precision: float
+) -> Decomposition:
+    """Drop the directions that rounding could have made, in the decomposition or in storing X."""
+    values, rows, projected = found
+    if not len(values):
+        return found
+    computed = rounding_share(len(centre)) * values.item(0)
+    if values.item(-1) > computed + precision * math.sqrt(total) * largest:
+        return found
+    with serial_blas():
+        column_squares = values**2 @ rows**2 + centre**2 * total
+        real = values > computed + precision * np.sqrt(rows**2 @ column_squares)
+    return Decomposition(values[real], rows[real], projected[real])
 
 
-@serial_blas()
+def least_squares(
+    points: Floats, targets: Floats, weights: Floats | None, largest: float, precision: float
+) -> tuple[Floats, Floats, Floats, Decomposition]:
+    """For data in a safe scale: the means of [X, y], the coefficients, all the singular values
+    found, and the real part of the decomposition. No coordinate exceeds `largest`."""
+    n, ambient = points.shape
+    means, found = decompose(points, targets, weights)
+    total = n if weights is None else float(weights.sum())
+    precision *= 1 + math.sqrt(ambient / n)
+    real = _without_flat(found, means[:ambient], total, largest, precision)
+    return means, (real.projected.T / real.values).dot(real.rows), found.values, real
+
+
 def affine_fit(X: Any, y: Any, sample_weight: Any = None) -> AffineFit:
     """Fit y by an affine function of X.
 
@@ -127,33 +103,25 @@ def affine_fit(X: Any, y: Any, sample_weight: Any = None) -> AffineFit:
         y: Targets, of shape (n,) or (n, targets).
         sample_weight: A non-negative weight for each row.
     """
-    points, given = as_points(X), as_floats(y, "y")
+    points, given = as_points(X, scan=False), as_floats(y, "y", scan=False)
+    largest, y_scale = finite_magnitude(points, "X"), safe_scale(finite_magnitude(given, "y"))
     n, ambient = points.shape
     if given.ndim not in (1, 2) or len(given) != n or not given.size:
         raise ValueError(f"y must have shape ({n},) or ({n}, targets), but has {given.shape}")
-    weights = as_sample_weight(sample_weight, n)
-    x_scale, y_scale, heaviest = (
-        safe_scale(magnitude(points)),
-        safe_scale(magnitude(given)),
-        weights.max(),
+    targets, weights, x_scale, unit = given.reshape(n, -1), None, safe_scale(largest), 1.0
+    if sample_weight is not None:
+        weights = as_sample_weight(sample_weight, n)
+        weights, unit = weights / weights.max(), math.sqrt(weights.max())
+    if rescaled := x_scale != 1 or y_scale != 1:
+        points, targets = points * x_scale, targets * y_scale
+    means, coef, values, real = least_squares(
+        points, targets, weights, largest * x_scale, storage_precision(X)
     )
-    scaled = points if x_scale == 1 else points * x_scale
-    means, values, rows, projected = _decompose(
-        scaled, given.reshape(n, -1) * y_scale, weights / heaviest
-    )
-
-    # Rounding comes from the decomposition, and from storing each coordinate.
-    squares = values**2 @ rows**2 + means[:ambient] ** 2 * (weights / heaviest).sum()
-    stored = storage_precision(X) * (1 + np.sqrt(ambient / n)) * np.sqrt(rows**2 @ squares)
-    real = values > stored + _EPSILON * (4 + np.sqrt(ambient)) * values.max(initial=0)
-    coef = (projected[real] / values[real, None]).T @ rows[real]
-    intercept = (means[ambient:] - coef @ means[:ambient]) / y_scale
-    coef *= x_scale / y_scale
-    values = (
-        np.pad(values, (0, max(0, min(n, ambient) - len(values))))[:ambient]
-        * np.sqrt(heaviest)
-        / x_scale
-    )
+    intercept = means[ambient:] - coef.dot(means[:ambient])
+    if rescaled or unit != 1:
+        coef, intercept, values = coef * (x_scale / y_scale), intercept / y_scale, values * unit / x_scale
+    if len(values) < min(n, ambient):
+        values = np.pad(values, (0, min(n, ambient) - len(values)))
     if given.ndim == 1:
-        return AffineFit(coef[0], float(intercept[0]), int(real.sum()), values, rows[real])
-    return AffineFit(coef, intercept, int(real.sum()), values, rows[real])
+        return AffineFit(coef[0], intercept.item(), len(real.values), values, real.rows)
+    return AffineFit(coef, intercept, len(real.values), values, real.rows)

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._inputs import EPSILON, magnitude
 from .._types import Bools, Floats
 from ..geometry.charts import Samples
 from ..geometry.dimension import estimate_dimension
 from ..neighbors.index import NeighborIndex, row_norms
-from .affine import affine_fit
+from .affine import least_squares
 from .tuning import HeldOut, Trial, advantage
 
 # A slope this many times the target's spread over the data's leans on a thin direction.
@@ -32,20 +33,13 @@ class Trend(NamedTuple):
     @classmethod
     def of(cls, samples: Samples) -> "Trend":
         points, targets = samples.index.scaled, samples.targets
-        weights = np.ones(len(points)) if samples.weights is None else samples.weights
-        fit, total = affine_fit(points, targets, weights), float(weights.sum())
-        centre = points[0] + weights @ (points - points[0]) / total
-        trend = cls(
-            centre,
-            weights @ targets / total,
-            fit.coef,
-            fit.directions,
-            fit.singular_values[: fit.rank],
-            total,
-            np.empty(0),
-        )
-        squares = weights @ (targets - trend.predict(points)) ** 2
-        return trend._replace(noise=np.sqrt(squares / max(1, len(points) - fit.rank - 1)))
+        n, ambient = points.shape
+        means, coef, _, real = least_squares(points, targets, samples.weights, magnitude(points), EPSILON)
+        weights = np.ones(n) if samples.weights is None else samples.weights
+        centre, level = means[:ambient], means[ambient:]
+        squares = weights @ (targets - level - (points - centre) @ coef.T) ** 2
+        noise = np.sqrt(squares / max(1, n - len(real.values) - 1))
+        return cls(centre, level, coef, real.rows, real.values, float(weights.sum()), noise)
 
     @property
     def width(self) -> float:

@@ -10,7 +10,7 @@
 namespace pm {
 namespace {
 
-Doubles magnitude(Doubles u, Doubles v) { return (u < 0 ? -u : u) + (v < 0 ? -v : v); }
+Doubles size_of(Doubles u, Doubles v) { return (u < 0 ? -u : u) + (v < 0 ? -v : v); }
 
 // One problem in each lane.
 struct Series {
@@ -22,7 +22,7 @@ struct Series {
         const double *slope = table, *weight = table + terms, *angular = table + 2 * terms,
                      *drift = table + 3 * terms;
         coupling[0] = value * weight[0] + separation * angular[0];
-        Doubles largest = magnitude(u[0], v[0]);
+        Doubles largest = size_of(u[0], v[0]);
         unsigned small[3] = {};
         for (used = 1; used < terms;) {
             const Size j = used++;
@@ -38,10 +38,10 @@ struct Series {
             const Doubles determinant = order * (order - drift[0]) - slope[0] * coupling[0];
             // It vanishes where the other solution's exponent is met: that solution is left out.
             const Doubles inverse =
-                magnitude(determinant, Doubles{}) > 1e-9 ? 1 / determinant : Doubles{};
+                size_of(determinant, Doubles{}) > 1e-9 ? 1 / determinant : Doubles{};
             u[j] = ((order - drift[0]) * first + slope[0] * second) * inverse;
             v[j] = (coupling[0] * first + order * second) * inverse;
-            const Doubles size = magnitude(u[j], v[j]);
+            const Doubles size = size_of(u[j], v[j]);
             largest = size > largest ? size : largest;
             // Three small terms in a row, since even and odd series skip every other one.
             small[j % 3] = at_most(size, tolerance * largest);
@@ -78,7 +78,7 @@ void frobenius_chain(Input tables, Input problems, double tolerance, Output ends
                     u += series.u[j];
                     v += series.v[j];
                 }
-                const Doubles size = magnitude(u, v);
+                const Doubles size = size_of(u, v);
                 for (Size lane = 0; lane < lanes; ++lane) {
                     log_scale[lane] += std::log(size[lane]);
                     double* at_end = ends.row(first + lane) + 3 * segment;

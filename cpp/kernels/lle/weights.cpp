@@ -131,25 +131,12 @@ void lle_weights(Input points, Input centres, View<const Size> indptr, View<cons
 void assemble_pattern(View<const Size> neighbors, View<Index> pattern) {
     const Size k = neighbors.cols(), width = pattern.cols();
     parallel_for(pattern.rows(), grain_for(8 * width), [&](Size begin, Size end) {
-        std::vector<Index> row(width);
+        std::vector<Index> row(width + kRankPad), ranks(width + kRankPad);
         for (Size i = begin; i < end; ++i) {
             row[width - 1] = static_cast<Index>(i);
             for (Size j = 0; j < k; ++j) row[j] = static_cast<Index>(neighbors.row(i)[j]);
-            Index* out = pattern.row(i);
-            if (width > 8 * kFloatLanes) {
-                for (const Index j : order_by_key(row, pattern.rows())) *out++ = row[j];
-                continue;
-            }
-            // The indices differ, so counting the smaller ones ranks them without a branch.
-            using Indices = Index __attribute__((vector_size(kVectorBytes)));
-            row.resize(round_up(width, kFloatLanes));
-            for (Size at = 0; at < width; at += kFloatLanes) {
-                const auto own = load<Indices>(&row[at]);
-                Indices ranks{};
-                for (Size j = 0; j < width; ++j) ranks = row[j] < own ? ranks + 1 : ranks;
-                for (Size lane = 0; lane < std::min(kFloatLanes, width - at); ++lane)
-                    out[ranks[lane]] = own[lane];
-            }
+            rank_distinct(row.data(), width, pattern.rows(), ranks.data());
+            for (Size j = 0; j < width; ++j) pattern.row(i)[ranks[j]] = row[j];
         }
     });
 }

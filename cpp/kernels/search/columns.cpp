@@ -5,35 +5,45 @@
 
 namespace pm {
 
-std::vector<Index> order_by_key(const std::vector<Index>& keys, Size limit) {
-    const auto count = static_cast<Size>(keys.size());
-    std::vector<Index> order(count);
-    if (count <= 48) {
-        for (Index i = 0; i < count; ++i) {
-            Index rank = 0;
-            for (Index j = 0; j < i; ++j) rank += static_cast<Index>(keys[j] <= keys[i]);
-            for (Index j = i; j < count; ++j) rank += static_cast<Index>(keys[j] < keys[i]);
-            order[rank] = i;
-        }
-        return order;
-    }
+std::vector<Index> order_by_key(const Index* keys, Size count, Size limit) {
     // A radix sort, with digits no wider than the count can fill.
     const auto width = [](Size value) {
         return static_cast<int>(std::bit_width(static_cast<std::uint64_t>(value)));
     };
-    const int passes = (width(limit) + width(count) - 1) / width(count);
+    const int widest = std::clamp(width(count), 5, 11);
+    const int passes = (width(limit) + widest - 1) / widest;
     const int bits = (width(limit) + passes - 1) / passes;
     const Index digit = static_cast<Index>((Size{1} << bits) - 1);
+    std::vector<Index> order(count), next(count), starts;
     std::iota(order.begin(), order.end(), 0);
-    std::vector<Index> next(count), starts;
     for (int shift = 0; shift < passes * bits; shift += bits) {
         starts.assign(Size{digit} + 2, 0);
-        for (const Index key : keys) ++starts[((key >> shift) & digit) + 1];
+        for (Size i = 0; i < count; ++i) ++starts[((keys[i] >> shift) & digit) + 1];
         std::partial_sum(starts.begin(), starts.end(), starts.begin());
         for (const Index i : order) next[starts[(keys[i] >> shift) & digit]++] = i;
         order.swap(next);
     }
     return order;
+}
+
+void rank_distinct(const Index* keys, Size count, Size limit, Index* ranks) {
+    if (count > 16 * kFloatLanes) {
+        Index rank = 0;
+        for (const Index i : order_by_key(keys, count, limit)) ranks[i] = rank++;
+        return;
+    }
+    // Counting the smaller keys is quadratic, but has no branch to mispredict.
+    using Indices = Index __attribute__((vector_size(kVectorBytes)));
+    for (Size at = 0; at < count; at += 2 * kFloatLanes) {
+        const auto first = load<Indices>(keys + at), second = load<Indices>(keys + at + kFloatLanes);
+        Indices before_first{}, before_second{};
+        for (Size j = 0; j < count; ++j) {
+            before_first = keys[j] < first ? before_first + 1 : before_first;
+            before_second = keys[j] < second ? before_second + 1 : before_second;
+        }
+        store(ranks + at, before_first);
+        store(ranks + at + kFloatLanes, before_second);
+    }
 }
 
 }  // namespace pm

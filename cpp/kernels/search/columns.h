@@ -69,13 +69,22 @@ inline double squared_distance(const double* a, const double* b, Size dimension)
             even = fused(first, first, even);
             odd = fused(second, second, odd);
         }
-        total = sum(even + odd);
+        for (; axis < dimension; axis += kLanes) {
+            const Doubles rest = load_first(a + axis, dimension - axis, Doubles{}) -
+                                 load_first(b + axis, dimension - axis, Doubles{});
+            even = fused(rest, rest, even);
+        }
+        return sum(even + odd);
     }
     for (; axis < dimension; ++axis) total += (a[axis] - b[axis]) * (a[axis] - b[axis]);
     return total;
 }
 
 // The positions of `keys` in ascending, stable order. All keys are below `limit`.
-std::vector<Index> order_by_key(const std::vector<Index>& keys, Size limit);
+std::vector<Index> order_by_key(const Index* keys, Size count, Size limit);
+
+// The place of each key in that order, if no two are equal. Both arrays need kRankPad to spare.
+constexpr Size kRankPad = 2 * kFloatLanes;
+void rank_distinct(const Index* keys, Size count, Size limit, Index* ranks);
 
 }  // namespace pm

@@ -14,7 +14,7 @@ Grid::Grid(Input points, Input origin, double cell, View<const Size> shape)
 
     // A counting sort: each point learns its cell, then its rank there, then moves.
     const Buffer<Index> cells(n), ranks(n);
-    parallel_for(n, 32768, [&](Size begin, Size end) {
+    parallel_for(n, 8192, [&](Size begin, Size end) {
         for (Size i = begin; i < end; ++i) cells[i] = locate(points.row(i));
     });
     Index* starts = starts_.zeroed(places() + 1);
@@ -26,7 +26,7 @@ Grid::Grid(Input points, Input origin, double cell, View<const Size> shape)
     }
     crowding_ = static_cast<double>(pairs) / static_cast<double>(n);
     for (Size i = 0; i < n; ++i) points_.ids[starts[cells[i]] + ranks[i]] = static_cast<Index>(i);
-    parallel_for(n, 32768, [&](Size begin, Size end) {
+    parallel_for(n, 8192, [&](Size begin, Size end) {
         for (Size at = begin; at < end; ++at)
             points_.set(at, points.row(points_.ids[at]), points_.ids[at]);
     });
@@ -38,6 +38,7 @@ void Grid::nearest(Input queries, Output distances, View<Size> indices) const {
     const double cells_across =
         std::pow(1 + static_cast<double>(k) / 4, 1 / static_cast<double>(points_.dimension));
     const double too_far = 16 * cells_across * cells_across * cell;
+    const SortedQueries sorted(*this, queries);
     with_dimension(points_.dimension, [&]<int D> {
         const auto search = [&](const double* query, Index, Nearest& nearest) {
             double bound = nearest.guess() > 0 ? std::min(nearest.guess(), too_far) : cell;
@@ -51,7 +52,10 @@ void Grid::nearest(Input queries, Output distances, View<Size> indices) const {
             }
             return false;
         };
-        sweep_nearest(*this, queries, distances, indices, grain_for(32 * k), true, search);
+        parallel_for(sorted->count, grain_for(32 * k), [&](Size begin, Size end) {
+            Sweep sweep(sorted, {distances, indices}, true);
+            for (Size at = begin; at < end; ++at) sweep.answer(at, search);
+        });
     });
 }
 

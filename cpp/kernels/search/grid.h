@@ -1,7 +1,7 @@
 // Exact search on a grid of cubic cells, for evenly spread points in up to three dimensions.
 #pragma once
 
-#include "kernels/search/sweep.h"
+#include "kernels/search/balls.h"
 
 namespace pm {
 
@@ -24,6 +24,8 @@ public:
             place = place * shape_[axis] + cell_of(point[axis], axis);
         return static_cast<Index>(place);
     }
+
+    double span(const double* /*point*/) const { return 12 / (inverse_cell_ * inverse_cell_); }
 
     // Cells along the last axis are adjacent in memory, so each line of them is one range.
     template <int D, class Visitor>

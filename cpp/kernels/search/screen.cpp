@@ -1,5 +1,6 @@
 #include "kernels/search/screen.h"
 
+#include <bit>
 #include <optional>
 
 namespace pm {
@@ -7,7 +8,7 @@ namespace {
 
 constexpr Size kPanel = 2 * kFloatLanes;            // points in a panel
 constexpr Size kRows = kVectorBytes == 64 ? 8 : 4;  // rows of a tile that fits the registers
-constexpr Size kBlock = 256;                        // points whose panels stay in cache together
+constexpr Size kMostBlock = 256;  // points whose panels stay in cache together
 constexpr float kUnbounded = std::numeric_limits<float>::infinity();
 constexpr float kUnderflow = 1e-30F;  // more than all that flushing to zero can lose
 
@@ -74,11 +75,14 @@ private:
         Index* ids = &ids_[query * capacity_];
         const Size count = counts_[query];
         std::fill(uppers + count, uppers + capacity_, kUnbounded);
-        float low = kUnbounded, high = 0;
+        // Non-negative floats order as their bits do, and the compiler vectorises integers.
+        Index low_bits = std::bit_cast<Index>(kUnbounded), high_bits = 0;
         for (Size i = 0; i < count; ++i) {
-            low = std::min(low, uppers[i]);
-            high = std::max(high, uppers[i]);
+            const Index bits = std::max(load<Index>(uppers + i), 0);
+            low_bits = std::min(low_bits, bits);
+            high_bits = std::max(high_bits, bits);
         }
+        auto low = std::bit_cast<float>(low_bits), high = std::bit_cast<float>(high_bits);
         for (int step = 0; step < 12; ++step) {
             const float middle = 0.5F * (low + high);
             Size under = 0;
@@ -192,21 +196,34 @@ Panels::Panels(Input points, const double* centre, double scale)
       floors(round_up(count, kPanel), std::numeric_limits<float>::quiet_NaN()),
       // In units of 2^-24 (|x|^2 + |y|^2): D for the sum, 4 for the inputs, and a few to combine.
       margin(static_cast<float>(std::expm1(static_cast<double>(dimension + 16) * 0x1p-24 * 1.1))) {
-    parallel_for(
-        round_up(count, kPanel) / kPanel, grain_for(kPanel * dimension), [&](Size panel, Size end) {
-            for (; panel < end; ++panel) {
-                float* to = &values[panel * kPanel * dimension];
-                const Size filled = std::min(kPanel, count - panel * kPanel);
-                if (filled < kPanel) std::fill_n(to, kPanel * dimension, 0.0F);
-                for (Size lane = 0; lane < filled; ++lane) {
-                    const double* point = points.row(panel * kPanel + lane);
-                    for (Size d = 0; d < dimension; ++d)
-                        to[d * kPanel + lane] = static_cast<float>((point[d] - centre[d]) * scale);
-                    const double norm = squared_distance(point, centre, dimension) * scale * scale;
-                    floors[panel * kPanel + lane] = static_cast<float>(norm / (1 + double{margin}));
-                }
+    using Narrow = float __attribute__((vector_size(kVectorBytes / 2)));
+    const auto fill = [&](Size first) {
+        float* to = &values[first / kPanel * kPanel * dimension + first % kPanel];
+        Doubles norms{};
+        for (Size d = 0; d < dimension; d += kLanes) {
+            const Doubles middle = load_first(centre + d, dimension - d, Doubles{});
+            Doubles tile[kLanes];
+#pragma GCC unroll 8
+            for (Size lane = 0; lane < kLanes; ++lane) {
+                const double* point = points.row(std::min(first + lane, count - 1));
+                __builtin_prefetch(point + d + kLanes * dimension);
+                tile[lane] = (load_first(point + d, dimension - d, Doubles{}) - middle) * scale;
             }
-        });
+            transpose(tile);
+#pragma GCC unroll 8
+            for (Size e = 0; e < kLanes; ++e) {
+                if (d + e >= dimension) break;
+                store(to + (d + e) * kPanel, __builtin_convertvector(tile[e], Narrow));
+                norms = fused(tile[e], tile[e], norms);
+            }
+        }
+        for (Size lane = 0; lane < std::min(kLanes, count - first); ++lane)
+            floors[first + lane] = static_cast<float>(norms[lane] / (1 + double{margin}));
+    };
+    parallel_for(round_up(count, kPanel), kPanel * grain_for(kPanel * dimension),
+                 [&](Size first, Size end) {
+                     for (; first < end; first += kLanes) fill(first);
+                 });
 }
 
 Screen::Screen(Input points, Input centre, double scale)
@@ -217,29 +234,32 @@ Screen::Screen(Input points, Input centre, double scale)
 
 template <class Sink>
 void Screen::sweep(const Panels& rows, bool symmetric, Sink& sink) const {
+    // Few points are cut finer, to leave every thread a share.
+    const Size block = std::clamp(round_up(rows.count / 16, kPanel), kPanel, kMostBlock);
     const auto screen_blocks = [&](Size row, Size row_end, Size column, bool mirror) {
-        for (Size c = column; c < std::min(column + kBlock, panels_.count); c += kPanel)
+        for (Size c = column; c < std::min(column + block, panels_.count); c += kPanel)
             for (Size r = row; r < std::min(row_end, rows.count); r += kRows)
                 screen_tile(rows, r, panels_, c, mirror, sink);
     };
     if (!symmetric) {
-        const Size grain = std::clamp(round_up(rows.count / 8, kPanel), kPanel, kBlock);
-        parallel_for(rows.count, grain, [&](Size row, Size end) {
-            for (Size column = 0; column < panels_.count; column += kBlock) {
+        // Each share reads all the points, so there are no more shares than the threads need.
+        const Size shares = round_up(rows.count / kMostBlock + 1, call_context().threads);
+        parallel_for(rows.count, round_up(rows.count / shares + 1, kRows), [&](Size row, Size end) {
+            for (Size column = 0; column < panels_.count; column += block) {
                 screen_blocks(row, end, column, false);
-                poll_interrupt();
+                if (column % kMostBlock == 0) poll_interrupt();
             }
         });
         return;
     }
     // Each pair of blocks is multiplied once and serves both. Blocks i and j meet in round i + j,
     // so no two threads ever share a block, and each block meets the others in ascending order.
-    const Size blocks = (rows.count + kBlock - 1) / kBlock;
+    const Size blocks = (rows.count + block - 1) / block;
     for (Size round = 0; round < 2 * blocks - 1; ++round) {
         const Size first = std::max<Size>(0, round - blocks + 1);
         parallel_for(round / 2 - first + 1, 1, [&](Size task, Size) {
             const Size i = first + task, j = round - i;
-            screen_blocks(i * kBlock, (i + 1) * kBlock, j * kBlock, i != j);
+            screen_blocks(i * block, (i + 1) * block, j * block, i != j);
         });
     }
 }

@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "kernels/search/sweep.h"
+#include "kernels/search/balls.h"
 
 namespace pm {
 

@@ -1,238 +1,277 @@
 #include "kernels/search/tree.h"
 
-#include <numeric>
+#include <utility>
+
+#include "kernels/search/packet.h"
 
 namespace pm {
-namespace {
 
-using Node = Tree::Node;
-
-// Splits nodes by moving whole points, so that the work stays in cache as it narrows.
+// One thread's queries. Neighbouring ones go down the tree together, if k is small and ties rare.
 template <int D>
-struct Splitter {
-    double* rows;
-    Index* ids;
-    Size width, leaf_size;
+class Tree::Search {
+public:
+    Search(const Tree& tree, const SortedQueries& sorted, const FullPoints& full,
+           const Neighbors& out)
+        : tree_(tree),
+          points_(tree.points_),
+          sorted_(sorted),
+          full_(full),
+          full_queries_(sorted.are_the_points() ? full.points : full.queries),
+          out_(out),
+          own_(static_cast<Size>(sorted.are_the_points())),
+          k_(out.k() + own_),
+          sweep_(sorted, out, !tree.projected_),
+          packet_(k_, points_.count, tree.projected_ ? full.points.cols() : kMostColumns),
+          wide_lanes_(tree.projected_ ? full.points.cols() : 0) {}
 
-    Size dimension() const { return D ? D : width; }
-    double at(Size i, Size axis) const { return rows[i * dimension() + axis]; }
-
-    // The widest axis over every `step`-th point, or -1 if those points are all equal.
-    Index widest_axis(const Node& node, Size step) const {
-        Index best = -1;
-        double widest = 0;
-        for (Index axis = 0; axis < dimension(); ++axis) {
-            double low = kInfinity, high = -kInfinity;
-            for (Size i = node.begin; i < node.end; i += step) {
-                low = std::min(low, at(i, axis));
-                high = std::max(high, at(i, axis));
-            }
-            if (high - low > widest) {
-                widest = high - low;
-                best = axis;
-            }
-        }
-        return best;
-    }
-
-    // Swaps every point, whichever side it is on, as a branch would be a coin toss.
-    Index partition(const Node& node) const {
-        Index middle = node.begin;
-        for (Size i = node.begin; i < node.end; ++i) {
-            const bool left = at(i, node.axis) < node.split;
-            for (Size a = 0; a < dimension(); ++a)
-                std::swap(rows[i * dimension() + a], rows[middle * dimension() + a]);
-            std::swap(ids[i], ids[middle]);
-            middle += static_cast<Index>(left);
-        }
-        return middle;
-    }
-
-    // Copies are split out into leaves of their own, where they share one search.
-    bool has_pile(const Node& node) const {
-        const double* first = rows + node.begin * dimension();
-        Size copies = 0;
-        for (Size i = node.begin; i < node.end; ++i)
-            copies +=
-                static_cast<Size>(std::equal(first, first + dimension(), rows + i * dimension()));
-        return copies > 7;
-    }
-
-    // Returns where the right child starts, or 0 for a leaf.
-    Index split(Node& node) const {
-        const Size size = node.end - node.begin;
-        if (size <= leaf_size && !has_pile(node)) return 0;
-        const Size samples = size > 2048 ? 63 : size > 256 ? 15 : 7, step = size / samples;
-        node.axis = widest_axis(node, std::max<Size>(1, step / 2));
-        if (node.axis < 0) node.axis = widest_axis(node, 1);
-        if (node.axis < 0) {
-            std::sort(ids + node.begin, ids + node.end);
-            return 0;
-        }
-        double sample[63];
-        for (Size i = 0; i < samples; ++i) sample[i] = at(node.begin + i * step, node.axis);
-        std::nth_element(sample, sample + samples / 2, sample + samples);
-        node.split = sample[samples / 2];
-        const Index middle = partition(node);
-        if (middle > node.begin) return middle;
-        node.split = std::nextafter(node.split, kInfinity);  // the median was also the minimum
-        return partition(node);
-    }
-
-    static void add_children(std::vector<Node>& nodes, Size parent, Index middle) {
-        if (middle == 0) return;
-        const Node node = nodes[parent];
-        nodes[parent].left = static_cast<Index>(nodes.size());
-        nodes.push_back({node.begin, middle});
-        nodes.push_back({middle, node.end});
-    }
-
-    void grow(std::vector<Node>& nodes, Size parent) const {
-        add_children(nodes, parent, split(nodes[parent]));
-        if (const Index left = nodes[parent].left; left != 0) {
-            grow(nodes, left);
-            grow(nodes, left + 1);
-        }
-    }
-
-    // The top goes level by level; below it each subtree is one task.
-    std::vector<Node> build(Index count) const {
-        std::vector<Node> nodes{{0, count}};
-        Size level = 0;
-        for (Size size = count; size > 2048 && std::ssize(nodes) - level < 64; size /= 2) {
-            const Size nodes_in_level = std::ssize(nodes) - level;
-            std::vector<Index> middles(nodes_in_level);
-            parallel_for(nodes_in_level, count > 32768 ? 1 : nodes_in_level, [&](Size i, Size end) {
-                for (; i < end; ++i) middles[i] = split(nodes[level + i]);
-            });
-            for (Size i = 0; i < nodes_in_level; ++i) add_children(nodes, level + i, middles[i]);
-            level += nodes_in_level;
-        }
-        std::vector<std::vector<Node>> subtrees(nodes.size() - level);
-        parallel_for(std::ssize(subtrees), 1, [&](Size i, Size) {
-            subtrees[i] = {nodes[level + i]};
-            grow(subtrees[i], 0);
-        });
-        for (auto& subtree : subtrees) {
-            for (Node& node : subtree)
-                if (node.left != 0) node.left += static_cast<Index>(nodes.size() - 1);
-            nodes[level++] = subtree[0];
-            nodes.insert(nodes.end(), subtree.begin() + 1, subtree.end());
-        }
-        return nodes;
-    }
-};
-
-}  // namespace
-
-Tree::Tree(Input points, bool projected) : projected_(projected) {
-    const Size n = points.rows(), dimension = points.cols();
-    const Buffer<double> rows(n * dimension);
-    std::copy_n(points.data, n * dimension, rows.data());
-    points_.resize(n, dimension);
-    Index* ids = points_.ids.data();
-    std::iota(ids, ids + n, 0);
-    with_dimension(dimension, [&]<int D> {
-        const Splitter<D> splitter{rows.data(), ids, dimension,
-                                   (D ? 6 : 12) * std::max<Size>(kLanes, 4)};
-        nodes_ = splitter.build(static_cast<Index>(n));
-    });
-    parallel_for(n, 32768, [&](Size begin, Size end) {
-        for (Size at = begin; at < end; ++at) points_.set(at, &rows[at * dimension], ids[at]);
-    });
-    fit_boxes();
-}
-
-void Tree::fit_boxes() {
-    const Size dimension = points_.dimension;
-    boxes_.reserve(2 * dimension * std::ssize(nodes_));
-    for (Size at = std::ssize(nodes_) - 1; at >= 0; --at) {
-        const Node& node = nodes_[at];
-        double* box = &boxes_[2 * dimension * at];
-        const double* children = &boxes_[2 * dimension * node.left];
-        for (Size a = 0; a < dimension; ++a) {
-            double low = kInfinity, high = -kInfinity;
-            if (node.left != 0) {
-                low = std::min(children[a], children[2 * dimension + a]);
-                high = std::max(children[dimension + a], children[3 * dimension + a]);
+    // Returns how many coordinates the single queries read.
+    Size run(Size begin, Size end) {
+        const bool packable = k_ <= Packet::kMostNeighbors && sorted_->count > kTrialQueries;
+        for (Size at = begin; at < end;) {
+            // A packet measures in full for all its lanes. That wastes less than it saves unless
+            // the points are wide, and the projection leaves a single query few to measure.
+            const bool pays = full_.points.cols() <= 100 || measured_ > (64 + 6 * k_) * singles_;
+            if (packable && pays && doubtful_ < 8 + packed_ / 4) {
+                at = answer_packet(at, end);
             } else {
-                for (Size i = node.begin; i < node.end; ++i) {
-                    low = std::min(low, points_.column(a)[i]);
-                    high = std::max(high, points_.column(a)[i]);
+                answer_single(at++, 0);
+            }
+        }
+        return reads_;
+    }
+
+private:
+    Size dimension() const { return D ? D : points_.dimension; }
+
+    // A projection can only shorten a distance, but for its rounding.
+    template <class V>
+    V in_projection(V bound) const {
+        if (!tree_.projected_) return bound;
+        const V reach = square_root(bound) + full_.slack;
+        return reach * reach;
+    }
+
+    // `known` is a squared bound that is sure to hold the neighbours, or 0.
+    void answer_single(Size at, double known) {
+        ++singles_;
+        sweep_.answer(at, [&](const double* query, Index id, Nearest& nearest) {
+            const double guess = known > 0 ? known : nearest.guess() > 0 ? nearest.guess() : kInfinity;
+            for (const double bound : {guess, D ? 3 * guess : 1.5 * guess, kInfinity}) {
+                nearest.start(bound);
+                descend(0, query, id, nearest);
+                if (nearest.finish()) break;
+            }
+            return true;
+        });
+    }
+
+    void descend(Index at, const double* query, Index id, Nearest& nearest) {
+        const Node& node = tree_.nodes_[at];
+        if (tree_.is_bucket(node)) return scan(node, query, id, nearest);
+        const double beyond = query[node.axis] - node.split;
+        const auto side = static_cast<Index>(beyond >= 0);
+        descend(node.left + side, query, id, nearest);
+        const Index other = node.left + 1 - side;
+        const double bound = in_projection(nearest.bound());
+        if (beyond * beyond <= bound && tree_.squared_gap<D>(other, query, query) <= bound)
+            descend(other, query, id, nearest);
+    }
+
+    Size useful_end(const Node& node) const {
+        const bool copies = node.axis < 0 && !tree_.projected_;
+        return copies ? std::min<Size>(node.end, node.begin + k_ + 1) : node.end;
+    }
+
+    void scan(const Node& bucket, const double* query, Index id, Nearest& nearest) {
+        const Size end = useful_end(bucket);
+        reads_ += (end - bucket.begin) * dimension();
+        if (!tree_.projected_) return nearest.scan<D>(points_, bucket.begin, end, query);
+        const Doubles limit = splat(in_projection(nearest.bound()));
+        for (Size at = bucket.begin; at < end; at += kLanes) {
+            auto mask = at_most(points_.squared_distances<D>(at, query), limit);
+            for (mask &= first_lanes(end - at); mask; mask &= mask - 1) {
+                const Index other = points_.ids[at + __builtin_ctz(mask)];
+                nearest.offer(full_square(id, other), other);
+                reads_ += full_.points.cols() + 32;
+                ++measured_;
+            }
+        }
+    }
+
+    double full_square(Index query, Size point) const {
+        return squared_distance(full_queries_.row(query), full_.points.row(point),
+                                full_.points.cols());
+    }
+
+    // Takes the queries from `first` that share its bucket, and returns the next.
+    Size answer_packet(Size first, Size limit) {
+        sorted_->get(first, leader_);
+        const Size bucket_end = tree_.nodes_[tree_.enclosing(leader_, tree_.bucket_size_)].end;
+        Size count = 1;
+        while (count < kLanes && first + count < limit && sorted_.place(first + count) < bucket_end)
+            ++count;
+        if (count == 1 && D == 0) {
+            answer_single(first, 0);
+            return first + 1;
+        }
+        const Index* ids = &sorted_->ids[first];
+        for (Size a = 0; a < dimension(); ++a)
+            lanes_[a] = load_first(sorted_->column(a) + first, count, splat(leader_[a]));
+        for (Size lane = 0; lane < count; ++lane) out_.prefetch(ids[lane]);
+        for (Size lane = 0; tree_.projected_ && lane < kLanes; ++lane)
+            for (Size a = 0; a < full_.points.cols(); ++a)
+                wide_lanes_[a][lane] = full_queries_.row(ids[lane < count ? lane : 0])[a];
+        sorted_->get(first + count / 2, leader_);
+        packet_.start();
+        reach_ = packet_.bound();
+        descend_together(0);
+
+        const unsigned certain = packet_.certain();
+        write_packet(ids, count, certain);
+        for (Size lane = 0; lane < count; ++lane) {
+            if ((certain >> lane) & 1U) continue;
+            answer_single(first + lane, packet_.bound()[lane]);
+            ++doubtful_;
+        }
+        packed_ += count;
+        return first + count;
+    }
+
+    void descend_together(Index at) {
+        Index waiting[64];
+        Size depth = 0;
+        for (;;) {
+            for (const Node* node = &tree_.nodes_[at]; touches(at); node = &tree_.nodes_[at]) {
+                if (node->left == 0) {
+                    scan_together(*node);
+                    break;
+                }
+                const auto side = static_cast<Index>(leader_[node->axis] >= node->split);
+                at = node->left + 1 - side;
+                if (depth == std::ssize(waiting)) {
+                    descend_together(node->left + side);
+                } else {
+                    waiting[depth++] = std::exchange(at, node->left + side);
                 }
             }
-            box[a] = low;
-            box[dimension + a] = high;
+            if (depth == 0) return;
+            at = waiting[--depth];
         }
     }
-}
 
-template <int D, class Bound, class Visitor>
-void Tree::descend(Index at, const double* query, const Bound& bound,
-                   const Visitor& visitor) const {
-    const Node& node = nodes_[at];
-    if (node.left == 0) return visitor(node);
-    const double beyond = query[node.axis] - node.split;
-    const auto side = static_cast<Index>(beyond >= 0);
-    descend<D>(node.left + side, query, bound, visitor);
-    const Index other = node.left + 1 - side;
-    if (beyond * beyond <= bound() && squared_gap<D>(other, query, query) <= bound())
-        descend<D>(other, query, bound, visitor);
-}
+    bool touches(Index at) const {
+        const double* box = tree_.box_of(at);
+        Doubles squares{};
+        for (Size a = 0; a < dimension(); ++a) {
+            const Doubles gap =
+                lanes_[a] - least(most(lanes_[a], splat(box[a])), splat(box[dimension() + a]));
+            squares = fused(gap, gap, squares);
+        }
+        return at_most(squares, reach_) != 0;
+    }
+
+    Doubles squares_to(Size position) const {
+        Doubles squares{};
+        for (Size a = 0; a < dimension(); ++a) {
+            const Doubles offset = lanes_[a] - points_.column(a)[position];
+            squares = fused(offset, offset, squares);
+        }
+        return squares;
+    }
+
+    void scan_together(const Node& leaf) {
+        if (tree_.projected_) {
+            for (Size at = leaf.begin; at < leaf.end; at += kWideBatch)
+                measure_together(at, std::min<Size>(leaf.end, at + kWideBatch));
+        } else {
+            packet_.offer(
+                useful_end(leaf) - leaf.begin, [&](Size i) { return squares_to(leaf.begin + i); },
+                [&](Size i) { return leaf.begin + i; });
+        }
+        reach_ = in_projection(packet_.bound());
+    }
+
+    void measure_together(Size begin, Size end) {
+        Size passed[kWideBatch], count = 0;
+        for (Size at = begin; at < end; ++at) {
+            passed[count] = at;
+            count += static_cast<Size>(at_most(squares_to(at), reach_) != 0);
+        }
+        Doubles squares[kWideBatch];
+        for (Size first = 0; first < count; first += 4) {
+            const double* rows[4];
+            for (Size i = 0; i < 4; ++i)
+                rows[i] = full_.points.row(points_.ids[passed[std::min(first + i, count - 1)]]);
+            Doubles totals[4] = {};
+            for (Size a = 0; a < full_.points.cols(); ++a) {
+#pragma GCC unroll 4
+                for (Size i = 0; i < 4; ++i) {
+                    const Doubles offset = wide_lanes_[a] - rows[i][a];
+                    totals[i] = fused(offset, offset, totals[i]);
+                }
+            }
+            std::copy_n(totals, 4, squares + first);
+        }
+        packet_.offer(
+            count, [&](Size i) { return squares[i]; }, [&](Size i) { return passed[i]; });
+    }
+
+    // The keys have lost bits, so the distances are taken again, in the order that all searches use.
+    void write_packet(const Index* ids, Size count, unsigned certain) const {
+        for (Size j = 0; j < out_.k(); ++j) {
+            const Longs positions = packet_.positions(j + own_);
+            Doubles squares{};
+            for (Size a = 0; a < dimension() && !tree_.projected_; ++a) {
+                const Doubles offset = gather(points_.column(a), positions) - lanes_[a];
+                squares += offset * offset;
+            }
+            const Doubles distances = square_root(squares);
+            for (Size lane = 0; lane < count; ++lane) {
+                out_.distances.row(ids[lane])[j] = distances[lane];
+                out_.indices.row(ids[lane])[j] = points_.ids[positions[lane]];
+            }
+        }
+        for (Size lane = 0; lane < count && tree_.projected_; ++lane)
+            for (Size j = 0; j < out_.k() && ((certain >> lane) & 1U); ++j)
+                out_.distances.row(ids[lane])[j] =
+                    std::sqrt(full_square(ids[lane], out_.indices.row(ids[lane])[j]));
+    }
+
+    static constexpr Size kWideBatch = 16;
+
+    const Tree& tree_;
+    const Columns& points_;
+    const SortedQueries& sorted_;
+    FullPoints full_;
+    Input full_queries_;
+    Neighbors out_;
+    Size own_, k_;
+    Size reads_ = 0, measured_ = 0, singles_ = 0, packed_ = 0, doubtful_ = 0;
+    Sweep sweep_;
+    Packet packet_;
+    double leader_[kMostColumns] = {};  // the query that picks which child comes first
+    Doubles lanes_[kMostColumns] = {}, reach_{};
+    Buffer<Doubles> wide_lanes_;
+};
 
 Size Tree::nearest(Input queries, const FullPoints& full, Output distances,
                    View<Size> indices) const {
-    const Size k = indices.cols(), dimension = points_.dimension;
-    std::vector<Size> reads(indices.rows() <= 256 ? indices.rows() : 0);
-    with_dimension(dimension, [&]<int D> {
-        const auto plain = [&](const double* query, Index, Nearest& nearest, Size& read) {
-            descend<D>(
-                0, query, [&] { return nearest.bound(); },
-                [&](const Node& leaf) {
-                    const Size end =
-                        leaf.axis < 0 ? std::min<Size>(leaf.end, leaf.begin + k + 1) : leaf.end;
-                    nearest.scan<D>(points_, leaf.begin, end, query);
-                    read += (end - leaf.begin) * dimension;
-                });
-        };
-        const auto guided = [&](const double* query, Index id, Nearest& nearest, Size& read) {
-            const double* whole = (queries ? full.queries : full.points).row(id);
-            const auto bound = [&] {
-                const double reach = std::sqrt(nearest.bound()) + full.slack;
-                return reach * reach;
-            };
-            descend<D>(0, query, bound, [&](const Node& leaf) {
-                const Doubles limit = splat(bound());
-                for (Size at = leaf.begin; at < leaf.end; at += kLanes) {
-                    auto mask = at_most(points_.squared_distances<D>(at, query), limit);
-                    for (mask &= first_lanes(leaf.end - at); mask; mask &= mask - 1) {
-                        const Index other = points_.ids[at + __builtin_ctz(mask)];
-                        nearest.offer(
-                            squared_distance(whole, full.points.row(other), full.points.cols()),
-                            other);
-                        read += full.points.cols() + 32;
-                    }
-                }
-                read += (leaf.end - leaf.begin) * dimension;
-            });
-        };
-        const auto search = [&](const double* query, Index id, Nearest& nearest) {
-            Size read = 0;
-            const double guess = nearest.guess() > 0 ? nearest.guess() : kInfinity;
-            for (const double bound : {guess, D ? 3 * guess : 1.5 * guess, kInfinity}) {
-                nearest.start(bound);
-                projected_ ? guided(query, id, nearest, read) : plain(query, id, nearest, read);
-                if (nearest.finish()) break;
-            }
-            if (!reads.empty()) reads[id] = read;
-            return true;
-        };
-        sweep_nearest(*this, queries, distances, indices, D ? grain_for(48 * k) : 128, !projected_,
-                      search);
+    const SortedQueries sorted(*this, queries);
+    const Size grain = std::clamp<Size>(sorted->count / 16, 64, 512);
+    std::atomic<Size> reads{0};
+    with_dimension(points_.dimension, [&]<int D> {
+        parallel_for(sorted->count, grain, [&](Size begin, Size end) {
+            reads += Search<D>(*this, sorted, full, {distances, indices}).run(begin, end);
+        });
     });
-    return std::accumulate(reads.begin(), reads.end(), Size{0});
+    return reads;
 }
 
 void Tree::balls(const Balls& balls) const { sweep_balls(*this, balls); }
+
+double Tree::span(const double* point) const {
+    const double* box = box_of(enclosing(point, 32));
+    return squared_distance(box, box + points_.dimension, points_.dimension);
+}
 
 }  // namespace pm

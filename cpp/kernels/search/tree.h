@@ -1,7 +1,7 @@
 // Exact search in a k-d tree with tight boxes, for clustered points and up to kMostColumns axes.
 #pragma once
 
-#include "kernels/search/sweep.h"
+#include "kernels/search/balls.h"
 
 namespace pm {
 
@@ -14,46 +14,61 @@ struct FullPoints {
 
 class Tree {
 public:
-    // Equal points share a leaf however many they are, and only the first k of them are looked
-    // at. Equal projections prove nothing, so `projected` turns that off.
-    Tree(Input points, bool projected);
-
-    // For a trial of up to 256 queries, returns how many coordinates were read.
-    Size nearest(Input queries, const FullPoints& full, Output distances, View<Size> indices) const;
-    void balls(const Balls& balls) const;
-
-    const Columns& points() const { return points_; }
-    Size places() const { return points_.count; }
-    Index locate(const double* point) const {
-        const Node* node = nodes_.data();
-        while (node->left != 0)
-            node = &nodes_[node->left + static_cast<Index>(point[node->axis] >= node->split)];
-        return node->begin;
-    }
-
-    template <int D, class Visitor>
-    void visit_box(const double* low, const double* high, double radius, const Visitor& visitor,
-                   Index at = 0) const {
-        if (squared_gap<D>(at, low, high) > radius * radius) return;
-        const Node& node = nodes_[at];
-        if (node.left == 0) return visitor(node.begin, node.end);
-        visit_box<D>(low, high, radius, visitor, node.left);
-        visit_box<D>(low, high, radius, visitor, node.left + 1);
-    }
-
     struct Node {
         Index begin = 0, end = 0;
         Index left = 0;  // 0 in a leaf; the right child follows the left
         Index axis = 0;  // -1 in a leaf of equal points
         double split = 0;
     };
+    static constexpr Size kTrialQueries = 24;
+
+    // Equal points share a leaf however many they are, and only the first k of them are looked
+    // at. Equal projections prove nothing, so `projected` turns that off.
+    Tree(Input points, bool projected);
+
+    // For up to kTrialQueries, returns how many coordinates were read.
+    Size nearest(Input queries, const FullPoints& full, Output distances, View<Size> indices) const;
+    void balls(const Balls& balls) const;
+
+    const Columns& points() const { return points_; }
+    Size places() const { return points_.count; }
+    Index locate(const double* point) const { return nodes_[enclosing(point, 0)].begin; }
+    double span(const double* point) const;
+
+    template <int D, class Visitor>
+    void visit_box(const double* low, const double* high, double radius, const Visitor& visitor,
+                   Index at = 0) const {
+        if (squared_gap<D>(at, low, high) > radius * radius) return;
+        const Node& node = nodes_[at];
+        if (is_bucket(node)) return visitor(node.begin, node.end);
+        visit_box<D>(low, high, radius, visitor, node.left);
+        visit_box<D>(low, high, radius, visitor, node.left + 1);
+    }
 
 private:
+    template <int D>
+    class Search;
+
+    // Packets go down to the leaves. One query, with its lanes across the points, stops higher.
+    bool is_bucket(const Node& node) const {
+        return node.left == 0 || node.end - node.begin <= bucket_size_;
+    }
+
+    // The first node of at most `size` points on the way down to `point`.
+    Index enclosing(const double* point, Size size) const {
+        Index at = 0;
+        for (Node node = nodes_[0]; node.left != 0 && node.end - node.begin > size; node = nodes_[at])
+            at = node.left + static_cast<Index>(point[node.axis] >= node.split);
+        return at;
+    }
+
+    const double* box_of(Index at) const { return &boxes_[2 * points_.dimension * at]; }
+
     // Summed as distances are, so that rounding cannot put a box beyond a point inside it.
     template <int D>
     double squared_gap(Index at, const double* low, const double* high) const {
         const Size dimension = D ? D : points_.dimension;
-        const double* box = &boxes_[2 * dimension * at];
+        const double* box = box_of(at);
         // Two axes at a time: as scalars the comparisons compile to unpredictable branches.
         using Pair = double __attribute__((vector_size(16)));
         const auto squares = [](Pair below, Pair above) {
@@ -73,13 +88,10 @@ private:
         return total;
     }
 
-    template <int D, class Bound, class Visitor>
-    void descend(Index at, const double* query, const Bound& bound, const Visitor& visitor) const;
-    void fit_boxes();
-
     bool projected_;
+    Size bucket_size_;
     std::vector<Node> nodes_;
-    Buffer<double> boxes_;  // the low corner, then the high
+    std::vector<double> boxes_;  // the low corner, then the high
     Columns points_;
 };
 

@@ -1,25 +1,31 @@
 """The backend that needs no compiler: Numba twins of four kernel families, and library calls."""
 
 from .grid import Grid
+from .inputs import magnitude
 from .local import fit_charts, local_pca
 from .product import lattice_product, line_product, sparse_product
 from .search import Screen, Tree
 from .series import frobenius_chain
 from .sparse import Factor, sum_blocks
+from .sparse_screen import SparseScreen
+from .triangle import centred_triangle
 from .weights import assemble_pattern, lle_weights
 
 __all__ = [
     "Factor",
     "Grid",
     "Screen",
+    "SparseScreen",
     "Tree",
     "assemble_pattern",
+    "centred_triangle",
     "fit_charts",
     "frobenius_chain",
     "lattice_product",
     "line_product",
     "lle_weights",
     "local_pca",
+    "magnitude",
     "sparse_product",
     "sum_blocks",
 ]

@@ -1,19 +1,22 @@
 """Searches through SciPy's k-d tree and NumPy's matrix product, with the library's tie rule."""
 
 from abc import ABC, abstractmethod
+from typing import Any
 
 import numpy as np
 from scipy.spatial import cKDTree
 
-from ..._runtime.threads import map_chunks, serial_blas
+from ..._runtime.threads import chunks, map_chunks, serial_blas
 from ..._types import Floats, Ints
-from ..candidates import Pairs, first_k, pair_squares, product_candidates, without_self
+from ..candidates import Pairs, first_k, pairs_within, without_self
 
 _ROUNDING = 1 + 1e-12  # covers SciPy's different order of summation
 
 
 class _Searcher(ABC):
-    def __init__(self, points: Floats, chunk: int) -> None:
+    """Measures and ranks whatever pairs a subclass puts forward."""
+
+    def __init__(self, points: Any, chunk: int) -> None:
         self._points, self._chunk = points, chunk
 
     @abstractmethod
@@ -23,8 +26,20 @@ class _Searcher(ABC):
     def _near(self, queries: Floats, radii: Floats) -> Pairs:
         """At least the pairs within `radii`, sorted."""
 
+    def squares(self, queries: Floats, pairs: Pairs) -> Floats:
+        """Summed axis by axis up to 16 axes, as the compiled searches do."""
+        squares = np.zeros(len(pairs[0]))
+        for part in chunks(len(squares), 2**20 // queries.shape[1]):
+            offsets = queries[pairs[0][part]] - self._points[pairs[1][part]]
+            if queries.shape[1] > 16:
+                squares[part] = np.einsum("pd,pd->p", offsets, offsets)
+            else:
+                for column in offsets.T:
+                    squares[part] += column * column
+        return squares
+
     def _ranked(self, queries: Floats, pairs: Pairs, k: int) -> tuple[Floats, Ints]:
-        return first_k(pairs, np.sqrt(pair_squares(queries, self._points, pairs)), k)
+        return first_k(pairs, np.sqrt(self.squares(queries, pairs)), k)
 
     @serial_blas()
     def nearest(self, queries: Floats | None, distances: Floats, indices: Ints) -> int:
@@ -54,12 +69,12 @@ class _Searcher(ABC):
         def fill(part: slice) -> None:
             asked = (self._points if queries is None else queries)[part]
             rows, columns = self._near(asked, radii[part])
-            squares = pair_squares(asked, self._points, (rows, columns))
+            squares = self.squares(asked, (rows, columns))
             inside = squares <= radii[part][rows] ** 2
             if queries is None and not keep_self:
                 inside &= columns != rows + part.start
             if indices is None:
-                indptr[1:][part] = np.bincount(rows[inside], minlength=len(asked))
+                indptr[1:][part] = np.bincount(rows[inside], minlength=asked.shape[0])
                 return
             span = slice(indptr[part.start], indptr[part.stop])
             indices[span] = columns[inside]
@@ -122,7 +137,31 @@ class Tree(_Searcher):
         return len(indices) * full_points.size
 
 
-class Screen(_Searcher):
+def product_candidates(
+    products: Floats, query_norms: Floats, norms: Floats, depth: int, bound: int | Floats
+) -> Pairs:
+    """The pairs that can be within `bound`, a rank or squared radii. Overwrites the `products`."""
+    # A pair's rounding is under margin (|q|^2 + |x|^2), and |x|^2 is under 2 |q|^2 + 2 distance^2.
+    margin = (depth + 16) * float(np.finfo(float).eps)
+    halves = np.subtract((1 - margin) / 2 * norms, products, out=products)
+    if isinstance(bound, int):
+        return pairs_within(halves, bound, lambda kth: kth + 8 * margin * (query_norms + abs(kth)))
+    return pairs_within(halves, (bound - (1 - margin) * query_norms) / 2)
+
+
+class ProductSearcher(_Searcher):
+    @abstractmethod
+    def _candidates(self, queries: Floats, bound: int | Floats) -> Pairs:
+        """At least the pairs within `bound`, a rank or squared radii."""
+
+    def _nearest(self, queries: Floats, k: int) -> tuple[Floats, Ints]:
+        return self._ranked(queries, self._candidates(queries, k), k)
+
+    def _near(self, queries: Floats, radii: Floats) -> Pairs:
+        return self._candidates(queries, radii**2)
+
+
+class Screen(ProductSearcher):
     def __init__(self, points: Floats, centre: Floats, scale: float) -> None:
         super().__init__(points, 2**21 // len(points) + 16)
         self._centre, self._centred = centre, points - centre
@@ -133,9 +172,3 @@ class Screen(_Searcher):
         norms = np.einsum("nd,nd->n", centred, centred)
         products = centred @ self._centred.T
         return product_candidates(products, norms, self._norms, queries.shape[1], bound)
-
-    def _nearest(self, queries: Floats, k: int) -> tuple[Floats, Ints]:
-        return self._ranked(queries, self._candidates(queries, k), k)
-
-    def _near(self, queries: Floats, radii: Floats) -> Pairs:
-        return self._candidates(queries, radii**2)

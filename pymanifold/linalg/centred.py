@@ -1,0 +1,134 @@
+"""The singular value decomposition of centred, weighted data, by the cheapest sound route."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from .._inputs import EPSILON
+from .._kernels import kernels
+from .._runtime.threads import interruptible, map_chunks, serial_blas
+from .._types import Floats
+
+_MOST_NARROW = 64  # up to this width, an orthogonal reduction is as fast as a Gram matrix
+_MOST_UNTHREADED = 16  # BLAS does not share out work this small, so it need not be held
+_WELL_POSED = 1e-5  # above this ratio of its eigenvalues, a Gram matrix keeps eleven digits
+
+
+class Decomposition(NamedTuple):
+    """Of X = U S V'. Directions that are certainly flat may be left out."""
+
+    values: Floats  # S, largest first
+    rows: Floats  # V'
+    projected: Floats  # U' y
+
+
+def rounding_share(ambient: int) -> float:
+    """A singular value below this share of the largest is the decomposition's own rounding."""
+    return EPSILON * (4 + math.sqrt(ambient))
+
+
+class _Centred:
+    """[X, y] less its means and times the roots of its weights, made a block of rows at a time."""
+
+    def __init__(self, points: Floats, targets: Floats, weights: Floats | None) -> None:
+        self.given, self.shape = (points, targets, weights), points.shape
+        self.means = np.empty(points.shape[1] + targets.shape[1])
+        kernels().centred_triangle(*self.given, self.means, None)
+
+    def block(self, part: slice) -> tuple[Floats, Floats]:
+        (points, targets, weights), ambient = self.given, self.shape[1]
+        x, y = points[part] - self.means[:ambient], targets[part] - self.means[ambient:]
+        if weights is not None:
+            x, y = x * np.sqrt(weights[part, None]), y * np.sqrt(weights[part, None])
+        return x, y
+
+    def map(self, work: Callable[[Floats, Floats], Floats]) -> list[Floats]:
+        n, ambient = self.shape
+        shares = 2 * max(1, n // max(3 * ambient, 2**18 // ambient))
+        return map_chunks(lambda part: work(*self.block(part)), n, -(-n // shares))
+
+
+def _by_svd(x: Floats, y: Floats) -> Decomposition:
+    if max(x.shape) <= _MOST_UNTHREADED:
+        left, values, rows = np.linalg.svd(x, full_matrices=False)
+        if values.item(-1) > _WELL_POSED * values.item(0):
+            return Decomposition(values, rows, left.T.dot(y))
+    # Rounding would turn a thin direction towards a constant column, so those are left out.
+    varying = np.flatnonzero(x.any(axis=0))
+    with serial_blas():
+        left, values, right = interruptible(
+            lambda: np.linalg.svd(x[:, varying], full_matrices=False), long=min(x.shape) > 1000
+        )
+        rows = np.zeros((len(values), x.shape[1]))
+        rows[:, varying] = right
+        return Decomposition(values, rows, left.T @ y)
+
+
+def _eigenpairs(gram: Floats, zeros: int = 0) -> tuple[Floats, Floats] | None:
+    """Roots of all eigenvalues but the known `zeros`, and their rows, if those are well posed."""
+    squares, vectors = interruptible(lambda: np.linalg.eigh(gram), long=len(gram) > 1500)
+    if len(gram) == zeros or not squares[zeros] > _WELL_POSED * squares[-1]:
+        return None
+    return np.sqrt(squares[zeros:][::-1]), vectors.T[zeros:][::-1]
+
+
+def _by_row_gram(x: Floats, y: Floats) -> Decomposition | None:
+    if (found := _eigenpairs(x @ x.T, zeros=1)) is None:  # centring takes one
+        return None
+    values, left = found
+    return Decomposition(values, left / values[:, None] @ x, left @ y)
+
+
+def _within_span(data: _Centred, rough: Floats) -> Decomposition | None:
+    """If the data lie, up to rounding, in a span close to that of the columns `rough`."""
+    rough = np.linalg.qr(rough)[0]
+    basis = np.linalg.qr(sum(data.map(lambda x, _: x.T @ (x @ rough))))[0]
+
+    def project(x: Floats, y: Floats) -> Floats:
+        x -= (inside := x @ basis) @ basis.T
+        return np.column_stack([inside, y, np.einsum("nd,nd->n", x, x)])
+
+    inside, targets, outside = np.split(np.vstack(data.map(project)), [basis.shape[1], -1], axis=1)
+    triangle = np.linalg.qr(np.hstack([inside, targets]), "r")[: basis.shape[1]]
+    found = _by_svd(*np.hsplit(triangle, [basis.shape[1]]))
+    if math.sqrt(outside.sum()) > rounding_share(len(basis)) * found.values[0]:
+        return None
+    return found._replace(rows=found.rows @ basis.T)
+
+
+def _by_column_gram(data: _Centred) -> Decomposition | None:
+    from scipy.linalg.lapack import dpstrf
+
+    with serial_blas():
+        ambient = data.shape[1]
+        products = data.map(lambda x, y: np.vstack([x.T @ x, y.T @ x]))
+        gram, mixed = np.vsplit(sum(products[1:], products[0]), [ambient])
+        root, pivots, rank, _ = dpstrf(gram.T, 1e-12 * gram.diagonal().max(), lower=True)
+        if 0 < rank <= ambient / 3:
+            return _within_span(data, np.tril(root[:, :rank])[np.argsort(pivots)])
+        if rank < ambient or root[-1, -1] ** 2 < _WELL_POSED * root[0, 0] ** 2:
+            return None
+        if (found := _eigenpairs(gram)) is None:
+            return None
+        values, rows = found
+        return Decomposition(values, rows, rows @ mixed.T / values[:, None])
+
+
+def decompose(points: Floats, targets: Floats, weights: Floats | None) -> tuple[Floats, Decomposition]:
+    """The means of [X, y], and the decomposition. Thin directions keep their digits."""
+    n, ambient = points.shape
+    if n <= ambient:
+        data = _Centred(points, targets, weights)
+        with serial_blas():
+            x, y = data.block(slice(None))
+            return data.means, _by_row_gram(x, y) or _by_svd(x, y)
+    if ambient > _MOST_NARROW:
+        data = _Centred(points, targets, weights)
+        if found := _by_column_gram(data):
+            return data.means, found
+    means = np.empty(ambient + targets.shape[1])
+    triangle = np.empty((ambient, len(means)))
+    kernels().centred_triangle(points, targets, weights, means, triangle)
+    return means, _by_svd(triangle[:, :ambient], triangle[:, ambient:])
