@@ -41,12 +41,32 @@ class Tree(_Searcher):
         /,
     ) -> int: ...
 
+class SparseScreen:
+    def __init__(self, rows: CsrArrays, columns: CsrArrays, /) -> None: ...
+    def nearest(
+        self, queries: CsrArrays, own: bool, distances: Floats, indices: Ints, /
+    ) -> None: ...
+    def balls(
+        self,
+        queries: CsrArrays,
+        own: bool,
+        radius: float,
+        indptr: Ints,
+        indices: Ints | None,
+        distances: Floats | None,
+        /,
+    ) -> None: ...
+    def measure(
+        self, queries: CsrArrays, first: Ints, second: Ints, distances: Floats, /
+    ) -> None: ...
+
 class Factor:
     def __init__(self, indptr: Ints, indices: Ints, symmetric: bool, /) -> None: ...
     def bytes(self) -> int: ...
     def factorize(self, indptr: Ints, indices: Ints, values: Floats, shift: Floats, /) -> int: ...
     def solve(self, right: Floats, columns: bool, transpose: bool, solution: Floats, /) -> None: ...
 
+def magnitude(values: Floats, /) -> float: ...
 def lle_weights(
     points: Floats,
     centres: Floats,
@@ -109,6 +129,14 @@ def frobenius_chain(
 ) -> None: ...
 def sum_blocks(
     members: Ints, blocks: Floats, indptr: Ints, indices: Ints | None, values: Floats | None, /
+) -> None: ...
+def centred_triangle(
+    points: Floats,
+    targets: Floats,
+    weights: Floats | None,
+    means: Floats,
+    triangle: Floats | None,
+    /,
 ) -> None: ...
 def local_pca(
     points: Floats,

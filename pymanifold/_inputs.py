@@ -98,7 +98,9 @@ def _check_shape(shape: tuple[int, ...], name: str, columns: int | None) -> None
         raise ValueError(f"{name} has {shape[0]:,} rows, and the limit is {MOST_POINTS:,}")
 
 
-def as_points(value: Any, name: str = "X", columns: int | None = None, *, scan: bool = True) -> Floats:
+def as_points(
+    value: Any, name: str = "X", columns: int | None = None, *, scan: bool = True
+) -> Floats:
     points = as_floats(value, name, scan=scan)
     if columns == 1 and points.ndim == 1:
         points = points[:, None]
@@ -106,7 +108,9 @@ def as_points(value: Any, name: str = "X", columns: int | None = None, *, scan: 
     return points
 
 
-def as_rows(value: Any, name: str = "X", columns: int | None = None, *, scan: bool = True) -> Floats | Sparse:
+def as_rows(
+    value: Any, name: str = "X", columns: int | None = None, *, scan: bool = True
+) -> Floats | Sparse:
     """Like `as_points`, but sparse input stays sparse, as a canonical copy."""
     if not is_sparse(value):
         return as_points(value, name, columns, scan=scan)

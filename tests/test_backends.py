@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import sparse
 from support import sheet
 
 import pymanifold as pm
@@ -43,10 +44,25 @@ def lifted(X, seed, features):
     return X @ np.linalg.qr(rng.random((features, 3)))[0].T + 0.003 * rng.random((len(X), features))
 
 
+def wide_sparse(seed):
+    return sparse.random_array((150, 900), density=0.02, rng=seed, format="csr")
+
+
 CASES = {
+    "magnitude": lambda X, s: [pm.knn(X[:n] * 1e200, 1)[0] for n in (2, 7, 300)],
+    "SparseScreen": lambda X, s: [
+        *pm.knn(wide_sparse(s), 7),
+        pm.radius_neighbors(wide_sparse(s), 3.0, wide_sparse(s + 1)).toarray(),
+        pm.LocallyLinearEmbedding(n_neighbors=20).fit_transform(wide_sparse(s)),
+    ],
+    "centred_triangle": lambda X, s: [
+        pm.affine_fit(lifted(X, s, D), np.sin(X), weights).coef
+        for D in (3, 9, 40)
+        for weights in (None, X[:, 0] ** 2)
+    ],
     "Grid": lambda X, s: [
-        *pm.knn(pm.Disc().sample(600, s).round(2), 7),
-        pm.radius_neighbors(pm.Ball(3).sample(600, s), 0.3).toarray(),
+        *pm.knn(pm.Disc().sample(3000, s).round(2), 7),
+        pm.radius_neighbors(pm.Ball(3).sample(3000, s), 0.15).indices,
     ],
     "Tree": lambda X, s: [
         *pm.knn(lifted(X, s, 5).round(1), 70),

@@ -67,12 +67,13 @@ def test_blas_is_serial_inside_our_threads():
 def test_thread_limits_are_obeyed(means, limit):
     done = run_python(
         f"""
-        import os, threading, numpy as np, threadpoolctl, pymanifold as pm
+        import os, threading, time, numpy as np, threadpoolctl, pymanifold as pm
         # Enough points that the search outlasts the starting and ending of its threads.
         X = np.random.default_rng(0).random((240_000, 3))
         n_jobs = {limit if means == "n_jobs" else None}
         search = pm.KNeighborsTransformer(n_neighbors=40, n_jobs=n_jobs)
         search.fit_transform(X[:100])
+        time.sleep(0.2)  # its helpers end
         counts, running = [], True
         def watch():
             while running:

@@ -19,7 +19,7 @@ def cloud(kind, dimension, n=700):
     if kind == "ties":
         return rng.integers(0, 3 + 30 // dimension**2, X.shape).astype(float)
     if kind == "copies":
-        return X[np.minimum(rng.integers(0, 400, n), 200)]
+        return X[np.minimum(rng.integers(0, n, n), n // 2)]
     if kind == "outlier":
         X[n // 2] = 1e9
     if kind == "offset":
@@ -68,6 +68,20 @@ def test_radius_matches_brute_force(kind, dimension):
         np.testing.assert_allclose(found.data, distances[rows, columns], rtol=1e-14)
 
 
+@pytest.mark.parametrize(
+    ("n", "dimension"), [(37, 2), (290, 7), (2600, 1), (2600, 2), (2600, 3), (2600, 9)]
+)
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_size_has_its_own_structure_and_the_same_answer(kind, n, dimension):
+    X = cloud(kind, dimension, n)
+    for k, queries in [(5, None), (30, X[::-1] + 0.5), (8, X[:3])]:
+        np.testing.assert_array_equal(pm.knn(X, k, queries)[1], brute_knn(X, k, queries)[1])
+    distances = cdist(X, X) + np.diag(np.full(n, np.inf))
+    eps = 0.01 if kind != "ties" else 1.2
+    found = pm.radius_neighbors(X, eps).indices
+    np.testing.assert_array_equal(found, np.nonzero(distances < eps)[1])
+
+
 @pytest.mark.parametrize(("dimension", "noise"), [(3, 0), (8, 0), (60, 0), (60, 0.05)])
 def test_large_clouds_near_a_surface(dimension, noise):
     rng = np.random.default_rng(0)
@@ -104,6 +118,29 @@ def test_wide_sparse_rows_match_dense_ones():
     X = sparse.random_array((200, 3000), density=0.01, rng=0, format="csr")
     np.testing.assert_array_equal(pm.knn(X, 5)[1], brute_knn(X.toarray(), 5)[1])
     assert abs(pm.radius_neighbors(X, 4.0) - pm.radius_neighbors(X.toarray(), 4.0)).max() < 1e-14
+
+
+@pytest.mark.parametrize("kind", ["binary", "empty rows", "cancelling", "huge"])
+def test_awkward_sparse_rows_match_brute_force(kind):
+    X = sparse.random_array((300, 1500), density=0.004, rng=1).toarray()
+    if kind == "binary":
+        X = np.ceil(X)
+    if kind == "empty rows":
+        X[::3] = 0
+    if kind == "cancelling":
+        X[:, 7] = 1e9
+    unit = 2.0**600 if kind == "huge" else 1.0
+    rows = sparse.csr_array(X * unit)
+    for queries in (None, 2 * X[:40]):
+        asked = None if queries is None else sparse.coo_array(queries * unit)
+        found, expected = pm.knn(rows, 9, asked), brute_knn(X, 9, queries)
+        np.testing.assert_allclose(found[0], expected[0] * unit, rtol=1e-13)
+        if kind != "cancelling" or queries is None:
+            np.testing.assert_array_equal(found[1], expected[1])
+    inside = (cdist(X, X) < 1.5) & ~np.eye(300, dtype=bool)
+    np.testing.assert_array_equal(
+        pm.radius_neighbors(rows, 1.5 * unit).indices, inside.nonzero()[1]
+    )
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])

@@ -30,6 +30,21 @@ def test_affine_fit_is_the_least_norm_solution(n, rank):
     np.testing.assert_allclose(centred @ fit.flat_directions.T, 0, atol=1e-10)
 
 
+@pytest.mark.parametrize("n", [5, 60, 700, 5000])
+@pytest.mark.parametrize("features", [1, 7, 33, 150])
+def test_affine_fit_finds_the_rank_of_any_shape(n, features):
+    rng = np.random.default_rng(n + features)
+    for rank in {1, 1 + features // 5, 1 + features // 2, features}:
+        X = rng.standard_normal((n, rank)) @ rng.standard_normal((rank, features)) + 3
+        y = rng.standard_normal((n, 2))
+        fit, centred = pm.affine_fit(X, y), X - X.mean(axis=0)
+        assert fit.rank == min(rank, n - 1)
+        expected = np.linalg.lstsq(centred, y - y.mean(axis=0), 1e-11)[0].T
+        np.testing.assert_allclose(fit.coef, expected, atol=1e-9 * abs(expected).max())
+        values = np.linalg.svd(centred, compute_uv=False)
+        np.testing.assert_allclose(fit.singular_values, values, atol=1e-11 * values[0])
+
+
 def test_affine_fit_is_equivariant():
     X, y, turn = (
         rng.random((40, 3)) * [1, 1, 0],

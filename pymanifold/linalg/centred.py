@@ -116,7 +116,9 @@ def _by_column_gram(data: _Centred) -> Decomposition | None:
         return Decomposition(values, rows, rows @ mixed.T / values[:, None])
 
 
-def decompose(points: Floats, targets: Floats, weights: Floats | None) -> tuple[Floats, Decomposition]:
+def decompose(
+    points: Floats, targets: Floats, weights: Floats | None
+) -> tuple[Floats, Decomposition]:
     """The means of [X, y], and the decomposition. Thin directions keep their digits."""
     n, ambient = points.shape
     if n <= ambient:

@@ -287,8 +287,8 @@ class LocallyLinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
             raise ValueError(
                 "inverse_transform needs coordinates, which metric='precomputed' does not give"
             )
-        placed, pieces = as_points(X, columns=self._n_features_out), self.labels_[self._kept]
         with limit_threads(self.n_jobs):
+            placed, pieces = as_points(X, columns=self._n_features_out), self.labels_[self._kept]
             return carry(
                 self._embedded, placed, self._points, pieces, Ridge(0.0, 1e-3), self.n_neighbors_
             )

@@ -173,7 +173,11 @@ class NeighborIndex:
         if grid and dimension <= 3:
             setup = 10.0 * n
         else:
-            setup = 40 * n * dimension if dimension <= _MOST_TREE_AXES else 2e6 + 900 * n + (4000 + 6 * n) * dimension
+            setup = (
+                40 * n * dimension
+                if dimension <= _MOST_TREE_AXES
+                else 2e6 + 900 * n + (4000 + 6 * n) * dimension
+            )
         self._spent += screen * len(asked)
         if self._spent < setup:
             return self._screen(queries)

@@ -153,7 +153,9 @@ class PrecomputedSpace(_MeasuredSpace):
 
         def work(block: Rows, own: Ints | None) -> tuple[Ints, Ints, Floats]:
             (rows, columns), distances = self._candidates(block, radius)
-            require_pairs(2 * len(rows) * total / block.shape[0], eps)  # the blocks, then their join
+            require_pairs(
+                2 * len(rows) * total / block.shape[0], eps
+            )  # the blocks, then their join
             inside = (distances <= radius) & (True if own is None else columns != own[rows])
             counts = np.bincount(rows[inside], minlength=block.shape[0])
             return counts, columns[inside].astype(np.int32), distances[inside]
@@ -183,5 +185,3 @@ def _with_both_directions(distances: Sparse) -> Sparse:
     keys, first = np.unique(keys, return_index=True)
     values = np.concatenate([np.zeros(n), stored.data, stored.data])[first]
     return csr_array((values, np.divmod(keys, n)), shape=(n, n))
-
-

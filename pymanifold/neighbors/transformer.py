@@ -56,32 +56,35 @@ class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, E
         as_count(self.n_neighbors, "n_neighbors")
         as_choice(self.mode, "mode", ("distance", "connectivity"))
         as_choice(self.metric, "metric", ("euclidean", "cosine"))
-        self._points = self._rows(X, fitting=True)
+        with limit_threads(self.n_jobs):
+            self._points = self._rows(X, fitting=True)
+            self._build()
         self.n_samples_fit_ = self._n_features_out = self._points.shape[0]
-        self._build()
         return self
 
     def transform(self, X: Any) -> Sparse:
         """A `csr_array` with a row for each point of X, and a column for each fitted point."""
         check_is_fitted(self)
-        return self._graph(self._rows(X, fitting=False))
+        with limit_threads(self.n_jobs):
+            return self._graph(self._rows(X, fitting=False))
 
     def fit_transform(self, X: Any, y: Any = None) -> Sparse:
         """The graph of X itself."""
-        return self.fit(X)._graph(None)
+        self.fit(X)
+        with limit_threads(self.n_jobs):
+            return self._graph(None)
 
     def _graph(self, queries: Rows | None) -> Sparse:
         n, own = self.n_samples_fit_, self.mode == "distance"
         k = own + as_count(self.n_neighbors, "n_neighbors", 1, n - own, f"n_samples = {n}")
-        with limit_threads(self.n_jobs):
-            # A search among the points themselves measures each pair once.
-            found = self._space.nearest(k - 1) if queries is None and k > 1 else None
-            if found is not None and found[0][:, 0].all():
-                distances, indices = np.c_[np.zeros(n), found[0]], np.c_[np.arange(n), found[1]]
-            else:
-                distances, indices = self._space.nearest(
-                    k, self._points if queries is None else queries
-                )
+        # A search among the points themselves measures each pair once.
+        found = self._space.nearest(k - 1) if queries is None and k > 1 else None
+        if found is not None and found[0][:, 0].all():
+            distances, indices = np.c_[np.zeros(n), found[0]], np.c_[np.arange(n), found[1]]
+        else:
+            distances, indices = self._space.nearest(
+                k, self._points if queries is None else queries
+            )
         if self.metric == "cosine":
             distances = distances**2 / 2
         return Pattern.of_table(indices).to_csr(

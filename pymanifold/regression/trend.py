@@ -34,7 +34,9 @@ class Trend(NamedTuple):
     def of(cls, samples: Samples) -> "Trend":
         points, targets = samples.index.scaled, samples.targets
         n, ambient = points.shape
-        means, coef, _, real = least_squares(points, targets, samples.weights, magnitude(points), EPSILON)
+        means, coef, _, real = least_squares(
+            points, targets, samples.weights, magnitude(points), EPSILON
+        )
         weights = np.ones(n) if samples.weights is None else samples.weights
         centre, level = means[:ambient], means[ambient:]
         squares = weights @ (targets - level - (points - centre) @ coef.T) ** 2

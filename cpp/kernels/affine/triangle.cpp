@@ -35,7 +35,8 @@ struct Data {
 void find_means(const Data& data, double* means) {
     const Size n = data.points.rows(), width = data.width(), grain = 16 * grain_for(8 * width);
     const Size heaviest =
-        data.weights ? std::max_element(data.weights.data, data.weights.row(n)) - data.weights.data : 0;
+        data.weights ? std::max_element(data.weights.data, data.weights.row(n)) - data.weights.data
+                     : 0;
     const Size shares = (n + grain - 1) / grain;
     std::vector<double> sums(shares * (width + 1));
     parallel_for(n, grain, [&](Size begin, Size end) {

@@ -16,7 +16,8 @@ double magnitude(Input values) {
     std::atomic<Size> largest{0};
     parallel_for(values.rows(), Size{1} << 17, [&](Size begin, Size end) {
         Size bits = 0;
-        for (Size i = begin; i < end; ++i) bits = std::max(bits, load<Size>(&values[i]) & kUnsigned);
+        for (Size i = begin; i < end; ++i)
+            bits = std::max(bits, load<Size>(&values[i]) & kUnsigned);
         Size seen = largest;
         while (seen < bits && !largest.compare_exchange_weak(seen, bits)) continue;
     });

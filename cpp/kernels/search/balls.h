@@ -81,7 +81,8 @@ public:
         candidates_.resize(count, dimension());
         for (Size i = 0; i < count; ++i) {
             const Size from = static_cast<Size>(positions_[i]), to = balls_.indices ? ranks[i] : i;
-            for (Size a = 0; a < dimension(); ++a) candidates_.column(a)[to] = points.column(a)[from];
+            for (Size a = 0; a < dimension(); ++a)
+                candidates_.column(a)[to] = points.column(a)[from];
             candidates_.ids[to] = keys_[i];
         }
     }
@@ -133,18 +134,19 @@ template <class Structure>
 void sweep_balls(const Structure& structure, const Balls& balls) {
     const SortedQueries sorted(structure, balls.queries);
     with_dimension(sorted->dimension, [&]<int D> {
-        parallel_for(sorted->count, std::clamp<Size>(sorted->count / 16, 64, 512), [&](Size begin, Size end) {
-            BallGroup<D, Structure> group(structure, balls);
-            double query[kMostColumns];
-            for (Size at = begin; at < end;) {
-                const Size stop = group.enclose(sorted, at, end);
-                group.gather();
-                for (; at < stop; ++at) {
-                    sorted->get(at, query);
-                    group.answer(query, sorted->ids[at]);
-                }
-            }
-        });
+        parallel_for(sorted->count, std::clamp<Size>(sorted->count / 16, 64, 512),
+                     [&](Size begin, Size end) {
+                         BallGroup<D, Structure> group(structure, balls);
+                         double query[kMostColumns];
+                         for (Size at = begin; at < end;) {
+                             const Size stop = group.enclose(sorted, at, end);
+                             group.gather();
+                             for (; at < stop; ++at) {
+                                 sorted->get(at, query);
+                                 group.answer(query, sorted->ids[at]);
+                             }
+                         }
+                     });
     });
 }
 

@@ -35,7 +35,8 @@ void rank_distinct(const Index* keys, Size count, Size limit, Index* ranks) {
     // Counting the smaller keys is quadratic, but has no branch to mispredict.
     using Indices = Index __attribute__((vector_size(kVectorBytes)));
     for (Size at = 0; at < count; at += 2 * kFloatLanes) {
-        const auto first = load<Indices>(keys + at), second = load<Indices>(keys + at + kFloatLanes);
+        const auto first = load<Indices>(keys + at),
+                   second = load<Indices>(keys + at + kFloatLanes);
         Indices before_first{}, before_second{};
         for (Size j = 0; j < count; ++j) {
             before_first = keys[j] < first ? before_first + 1 : before_first;

@@ -8,7 +8,7 @@ namespace {
 
 constexpr Size kPanel = 2 * kFloatLanes;            // points in a panel
 constexpr Size kRows = kVectorBytes == 64 ? 8 : 4;  // rows of a tile that fits the registers
-constexpr Size kMostBlock = 256;  // points whose panels stay in cache together
+constexpr Size kMostBlock = 256;                    // points whose panels stay in cache together
 constexpr float kUnbounded = std::numeric_limits<float>::infinity();
 constexpr float kUnderflow = 1e-30F;  // more than all that flushing to zero can lose
 

@@ -60,7 +60,8 @@ void SparseScreen::scan(const SparseRows& queries, Size query, std::vector<doubl
         const Doubles norms = load(&norms_[first]) + own_norm;
         const Doubles squares = norms - 2 * load(&products[first]);
         store(&products[first], Doubles{});
-        for (auto mask = at_most(squares - margin * norms, splat(bound())); mask; mask &= mask - 1) {
+        for (auto mask = at_most(squares - margin * norms, splat(bound())); mask;
+             mask &= mask - 1) {
             const Size lane = __builtin_ctz(mask), row = first + lane;
             const bool cancels = 4 * squares[lane] < norms[lane];
             visitor(row, cancels ? squared_difference(queries, query, rows_, row) : squares[lane]);

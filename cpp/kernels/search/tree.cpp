@@ -55,7 +55,9 @@ private:
     void answer_single(Size at, double known) {
         ++singles_;
         sweep_.answer(at, [&](const double* query, Index id, Nearest& nearest) {
-            const double guess = known > 0 ? known : nearest.guess() > 0 ? nearest.guess() : kInfinity;
+            const double guess = known > 0             ? known
+                                 : nearest.guess() > 0 ? nearest.guess()
+                                                       : kInfinity;
             for (const double bound : {guess, D ? 3 * guess : 1.5 * guess, kInfinity}) {
                 nearest.start(bound);
                 descend(0, query, id, nearest);
@@ -212,11 +214,11 @@ private:
             }
             std::copy_n(totals, 4, squares + first);
         }
-        packet_.offer(
-            count, [&](Size i) { return squares[i]; }, [&](Size i) { return passed[i]; });
+        packet_.offer(count, [&](Size i) { return squares[i]; }, [&](Size i) { return passed[i]; });
     }
 
-    // The keys have lost bits, so the distances are taken again, in the order that all searches use.
+    // The keys have lost bits, so the distances are taken again, in the order that all searches
+    // use.
     void write_packet(const Index* ids, Size count, unsigned certain) const {
         for (Size j = 0; j < out_.k(); ++j) {
             const Longs positions = packet_.positions(j + own_);

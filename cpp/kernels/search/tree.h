@@ -57,7 +57,8 @@ private:
     // The first node of at most `size` points on the way down to `point`.
     Index enclosing(const double* point, Size size) const {
         Index at = 0;
-        for (Node node = nodes_[0]; node.left != 0 && node.end - node.begin > size; node = nodes_[at])
+        for (Node node = nodes_[0]; node.left != 0 && node.end - node.begin > size;
+             node = nodes_[at])
             at = node.left + static_cast<Index>(point[node.axis] >= node.split);
         return at;
     }

@@ -14,11 +14,13 @@ def centred_triangle(
     shares = np.ones(n) if weights is None else weights
 
     def centred(part: slice) -> Floats:
-        return np.hstack([points[part], targets[part]]) - means
+        return np.asarray(np.hstack([points[part], targets[part]]) - means)
 
     means[:] = np.append(points[shares.argmax()], targets[shares.argmax()])
     sums = map_chunks(lambda part: shares[part] @ centred(part), n, length)
     means += np.sum(sums, axis=0) / shares.sum()
     if triangle is not None:
-        parts = map_chunks(lambda p: np.linalg.qr(centred(p) * shares[p, None] ** 0.5, "r"), n, length)
+        parts = map_chunks(
+            lambda p: np.linalg.qr(centred(p) * shares[p, None] ** 0.5, "r"), n, length
+        )
         triangle[:] = np.linalg.qr(np.vstack(parts), "r")[: len(triangle)]
