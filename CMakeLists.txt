@@ -41,6 +41,8 @@ endif()
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS cpp/kernels/*.cpp cpp/support/*.cpp)
 file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
 list(FILTER binding_sources EXCLUDE REGEX "module.cpp$")
+# The solves measure no distances.
+set_source_files_properties(cpp/kernels/sparse/solve.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # GCC 12 takes the placeholders inside its own AVX-512 headers for uninitialised values.
   set_source_files_properties(cpp/support/dense.cpp PROPERTIES COMPILE_OPTIONS

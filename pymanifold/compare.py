@@ -16,7 +16,6 @@ from .limit.continuum import MOST_CONTINUUM_VALUES, continuum_spectrum, eps_rang
 from .limit.equation import is_dirichlet
 from .limit.modes import MOST_VALUES
 from .limit.operator import LimitOperator, OperatorSpectrum
-from .linalg.canonical import clusters
 from .lle.spectrum import lle_spectrum
 from .neighbors.index import spread_sample
 from .neighbors.search import radius_neighbors
@@ -178,7 +177,7 @@ def _closest_functions(spectrum: OperatorSpectrum, points: Floats, rows: Floats)
         np.sum(map_chunks(products, len(points), 8192), axis=0), [len(functions)], 1
     )
     best, coefficients = np.zeros(len(rows)), np.zeros_like(overlaps)
-    for space in clusters(spectrum.values, 0.0):
+    for space in (np.flatnonzero(spectrum.values == value) for value in np.unique(spectrum.values)):
         fitted = np.linalg.lstsq(gram[np.ix_(space, space)], overlaps[space])[0]
         held = (fitted.conj() * overlaps[space]).sum(axis=0).real
         better = held > best

@@ -82,6 +82,7 @@ CASES = {
         pm.lle_operator(X, n_neighbors=9) @ np.cos(X[:, :1] * np.arange(1, w + 1))
         for w in (1, 8, 56)
     ],
+    "stack_rows": lambda X, s: [pm.lle_operator(X[:n], n_neighbors=9).T @ X[:n] for n in (41, 300)],
     "line_product": lambda X, s: [pm.lle_operator(X[:, :1], 0.3) @ v for v in (X[:, 1], X)],
     "lattice_product": lambda X, s: [
         pm.lle_operator(pm.Disc().grid(15), 0.4) @ v[:149] for v in (X[:, 1], X)

@@ -88,8 +88,7 @@ def test_thread_limits_are_obeyed(means, limit):
         """,
         **({means: str(limit)} if means == "OMP_NUM_THREADS" else {}),
     )
-    # The compiled loops share the work with their caller; Python's pools leave it waiting.
-    assert int(done.stdout) == (0 if limit == 1 else limit - (pm.backend() == "cpp"))
+    assert int(done.stdout) == limit - 1  # the caller is the other
 
 
 @on_linux

@@ -4,11 +4,12 @@
 #include <pybind11/numpy.h>
 #include <pybind11/pybind11.h>
 
+#include <functional>
 #include <memory>
 #include <type_traits>
 
 #include "support/parallel.h"
-#include "support/view.h"
+#include "support/step.h"
 
 namespace py = pybind11;
 
@@ -54,6 +55,15 @@ template <class Structure, class... Arguments>
 std::unique_ptr<Structure> build(Arguments... arguments) {
     const Released released;
     return std::make_unique<Structure>(arguments...);
+}
+
+// Spells out a kernel's last argument, the Step.
+template <class... Structure, class Kernel>
+auto with_step(Kernel kernel) {
+    return [kernel](Structure... structure, Input x, Output out, double weighted, double same,
+                    double previous) {
+        std::invoke(kernel, structure..., Step{x, out, weighted, same, previous});
+    };
 }
 
 void bind_runtime(py::module_& module);

@@ -4,16 +4,6 @@
 #include "kernels/lle/weights.h"
 
 namespace pm {
-namespace {
-
-// Spells out a product's last argument, the Step.
-template <class... Structure, class Kernel>
-auto with_step(Kernel kernel) {
-    return [kernel](Structure... structure, Input x, Output out, double weighted, double same,
-                    double previous) { kernel(structure..., {x, out, weighted, same, previous}); };
-}
-
-}  // namespace
 
 void bind_lle(py::module_& module) {
     using Sizes = View<const Size>;

@@ -6,11 +6,13 @@ namespace pm {
 
 void bind_sparse(py::module_& module) {
     module.def("sum_blocks", sum_blocks, Compute());
+    module.def("stack_rows", stack_rows, Compute());
     py::class_<Factor>(module, "Factor", py::module_local())
         .def(py::init(&build<Factor, View<const Size>, View<const Index>, bool>))
         .def("bytes", &Factor::bytes)
         .def("factorize", &Factor::factorize, Compute())
-        .def("solve", &Factor::solve, Compute());
+        .def("solve", &Factor::solve, Compute())
+        .def("step", with_step<Factor&>(&Factor::step), Compute());
 }
 
 }  // namespace pm

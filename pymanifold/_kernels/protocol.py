@@ -88,8 +88,13 @@ class Factorization(Protocol):
     def factorize(self, indptr: Ints, indices: Ints, values: Floats, shift: Floats, /) -> int:
         """Factor the matrix plus diag(shift), and return the number of negative pivots."""
 
-    def solve(self, right: Floats, columns: bool, transpose: bool, solution: Floats, /) -> None:
-        """Solve for each row of `right`, or for each of its `columns`."""
+    def solve(self, right: Floats, transpose: bool, solution: Floats, /) -> None:
+        """Solve for each row of `right`."""
+
+    def step(
+        self, x: Floats, out: Floats, weighted: float, same: float, previous: float, /
+    ) -> None:
+        """As `sparse_product`, with the inverse in place of W."""
 
 
 class Kernels(Protocol):
@@ -197,6 +202,19 @@ class Kernels(Protocol):
         /,
     ) -> None:
         """Sum a Frobenius series, and continue it over the following segments."""
+
+    def stack_rows(
+        self,
+        indptr: Ints,
+        indices: Ints,
+        values: Floats,
+        height: int,
+        starts: Ints,
+        columns: Ints | None,
+        stacked: Floats | None,
+        /,
+    ) -> None:
+        """Square CSR as blocks of `height` x 1 or, with no columns, counts into `starts[1:]`."""
 
     def sum_blocks(
         self,

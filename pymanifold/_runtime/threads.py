@@ -6,9 +6,10 @@ Threads are started for each call, because a standing pool does not survive a fo
 import os
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ContextDecorator, contextmanager
-from contextvars import ContextVar, copy_context
+from contextvars import Context, ContextVar, copy_context
 from functools import cache
 from typing import Any, ClassVar, TypeVar
 
@@ -120,20 +121,44 @@ def map_chunks(work: Callable[[slice], _T], count: int, length: int) -> list[_T]
     threads = min(thread_count(), len(parts))
     if threads <= 1:
         return [work(part) for part in parts]
-    from concurrent.futures import ThreadPoolExecutor  # it brings `logging`, which is slow to load
+    waiting = deque(enumerate(parts))
+    results: dict[int, _T] = {}
+    failures: list[BaseException] = []
 
-    pool = ThreadPoolExecutor(threads, initializer=_call_limit.set, initargs=(1,))
+    def take_chunks() -> None:
+        _call_limit.set(1)
+        while not failures:
+            try:
+                place, part = waiting.popleft()
+            except IndexError:
+                return
+            results[place] = work(part)
+
+    def assist() -> None:
+        try:
+            take_chunks()
+        except BaseException as error:
+            failures.append(error)
+
+    helpers = [threading.Thread(target=assist) for _ in range(threads - 1)]
     try:
-        return list(pool.map(work, parts))
+        for helper in helpers:
+            helper.start()
+        Context().run(take_chunks)
+        for helper in helpers:
+            helper.join()
     finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+        waiting.clear()
+    if failures:
+        raise failures[0]
+    return [results[place] for place in range(len(parts))]
 
 
 def interruptible(work: Callable[[], _T], *, long: bool) -> _T:
     """Run a library call that ignores Ctrl-C. If it is `long`, the caller can still leave."""
     if not long:
         return work()
-    from concurrent.futures import Future
+    from concurrent.futures import Future  # it brings `logging`, which is slow to load
 
     outcome: Future[_T] = Future()
 

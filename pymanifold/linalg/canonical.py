@@ -2,24 +2,27 @@
 
 import numpy as np
 
-from .._types import Floats, Ints
+from .._types import Floats
 
 
-def clusters(values: Floats, tolerance: Floats | float) -> list[Ints]:
-    """Runs of sorted values whose successive differences are within `tolerance`."""
-    return np.split(np.arange(len(values)), np.flatnonzero(abs(np.diff(values)) > tolerance) + 1)
+def clusters(values: Floats, tolerance: Floats | float) -> list[slice]:
+    """Runs of two or more sorted values whose successive differences are within `tolerance`."""
+    runs: list[slice] = []
+    for i in (abs(values[1:] - values[:-1]) <= tolerance).nonzero()[0].tolist():
+        runs.append(slice(runs.pop().start if runs and runs[-1].stop > i else i, i + 2))
+    return runs
 
 
 def _first_of_largest(sizes: Floats) -> int:
     # Symmetric data has ties, which rounding must not decide.
-    return int(np.argmax(sizes >= (1 - 1e-4) * sizes.max()))
+    return int((sizes >= (1 - 1e-4) * sizes.max()).argmax())
 
 
-def fix_basis(rows: Floats, groups: list[Ints]) -> None:
+def fix_basis(rows: Floats, groups: list[slice]) -> None:
     """Rotate each group of orthonormal rows in place, so that each in turn is as large as it can
-    be at one point, and positive there. For a group of one, that fixes the sign."""
+    be at one point, and positive there. The sign of every other row is fixed alike."""
     for group in groups:
-        span = rows[group[0] : group[-1] + 1]
+        span = rows[group]
         while len(span) > 1:
             peak = span[:, _first_of_largest((abs(span) ** 2).sum(axis=0))]
             span[:] = np.linalg.qr(peak[:, None], mode="complete")[0].conj().T @ span

@@ -38,11 +38,12 @@ class SparseSolver:
 
     def _solve(self, right: Floats, transpose: bool) -> Floats:
         solution = np.empty(right.shape)
-        self._factor.solve(np.ascontiguousarray(right), False, transpose, solution)
+        self._factor.solve(np.ascontiguousarray(right), transpose, solution)
         return solution
 
-    def solve_columns(self, right: Floats, solution: Floats) -> None:
-        self._factor.solve(right, True, False, solution)
+    def step(self, x: Floats, out: Floats, weighted: float, same: float, previous: float) -> None:
+        """out = weighted * inverse x + same * x + previous * out"""
+        self._factor.step(x, out, weighted, same, previous)
 
 
 def pivoted_solver(matrix: Sparse, shift: Floats, dense: bool, symmetric: bool) -> Solve:

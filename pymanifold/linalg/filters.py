@@ -17,6 +17,7 @@ from .._types import Floats
 Step = Callable[[Floats, Floats, float, float, float], None]
 
 _POWER_SHARES = np.array([0, 0.04, 0.08, 0.13, 0.2, 0.3, 0.45, 0.65, 0.9])
+_ACROSS = np.linspace(-1, 1, 9)
 _FOCUS_SHARES = np.array([1, 0.999, 0.996, 0.99, 0.97, 0.93, 0.85, 0.7, 0.4, 0.05])
 
 
@@ -40,22 +41,23 @@ class Filter:
     def design(cls, wanted: Floats, cut: float, unwanted: Floats) -> "Filter":
         """The filter that best separates `wanted` from `unwanted` and the real line up to `cut`."""
         low = min(unwanted.real.min(), cut - 1e-3)
-        centre, radius = (cut + low) / 2, (cut - low) / 2
-        rest = np.concatenate([unwanted, np.linspace(low, cut, 9)])
+        centre, radius, split = (cut + low) / 2, (cut - low) / 2, len(wanted)
+        mu = np.concatenate([wanted, unwanted, centre + radius * _ACROSS])
         foci, shares = radius * _FOCUS_SHARES[:, None], _POWER_SHARES[:, None, None]
-
-        def growth(mu: Floats) -> Floats:
-            chebyshev = _chebyshev_growth(mu, centre, foci)
-            return np.asarray((1 - shares) * chebyshev + shares * _power_growth(mu))
-
-        floors = growth(rest).max(axis=2)
-        gains = growth(wanted).min(axis=2) - floors
-        share, focus = np.unravel_index(gains.argmax(), gains.shape)
+        chebyshev = _chebyshev_growth(mu, centre, foci)
+        growth = (1 - shares) * chebyshev + shares * _power_growth(mu)
+        floors = growth[..., split:].max(axis=2)
+        share, focus = divmod((growth[..., :split].min(axis=2) - floors).argmax(), len(foci))
         # Between the powers, the cluster grows unchecked. It must not bury the rest in rounding.
-        chebyshev = [_chebyshev_growth(mu, centre, foci[focus]) for mu in (rest, wanted)]
-        excess = max(chebyshev[0].max() - chebyshev[1].min(), 1e-6)
+        excess = max(chebyshev[focus, split:].max() - chebyshev[focus, :split].min(), 1e-6)
         cycle = max(2, int(7 / excess))
-        return cls(centre, foci[focus, 0], _POWER_SHARES[share], floors[share, focus], cycle)
+        return cls(
+            float(centre),
+            foci.item(focus),
+            _POWER_SHARES.item(share),
+            floors.item(share, focus),
+            cycle,
+        )
 
     def gain(self, mu: Floats) -> Floats:
         """The log of how much each product lifts mu above everything unwanted."""

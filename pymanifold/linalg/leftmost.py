@@ -6,22 +6,24 @@ degree, the same iteration continues on a resolvent.
 """
 
 import math
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 
 from .._runtime.memory import fits, require_memory
 from .._runtime.progress import report
 from .._runtime.threads import chunks, interruptible, map_chunks, serial_blas
-from .._types import ConvergenceError, Floats, Ints, Sparse
-from .canonical import clusters, fix_basis
+from .._types import ConvergenceError, Floats, Sparse
 from .factor import SparseSolver
 from .filters import Filter, Step
+from .ritz import Eigenpairs, Projection, eigenpairs_of, real_eigenbasis, residual_norms
 
 _LANES = 8
+_SOLVED_TOGETHER = 16
 _ROWS_PER_TASK = 4096
 _TOLERANCE = 1e-10  # and less where the eigenvalues are small
 _MOST_PASSES = 40
+_FIRST_PRODUCTS = 50  # enough to bring out eigenvalues left of zero, which a resolvent would miss
 _MOST_DEGREE = 3000
 _DENSE_RESCUE = 4000  # up to this size, a stalled iteration gives way to LAPACK
 # The log of how far one pass may lift the first eigenvalue over the last. Beyond it, rounding in
@@ -43,12 +45,6 @@ class Averaging(Protocol):
         """I - W."""
 
 
-class Eigenpairs(NamedTuple):
-    values: Floats
-    rows: Floats  # unit eigenvectors
-    residuals: Floats
-
-
 def aligned(size: int) -> Floats:
     """NumPy aligns to 16 bytes, and then every wide vector straddles two cache lines."""
     storage = np.empty(size + _LANES)
@@ -65,106 +61,65 @@ def _far_values(averaging: Averaging) -> Floats:
     steps = 10
     basis, hessenberg = np.empty((steps + 1, averaging.size)), np.zeros((steps + 1, steps))
     basis[0] = np.random.default_rng(0).random(averaging.size) - 0.5
-    basis[0] /= np.linalg.norm(basis[0])
+    basis[0] /= math.sqrt(basis[0].dot(basis[0]))
     for j in range(steps):
-        vector = basis[j + 1]
+        vector, known = basis[j + 1], basis[: j + 1]
         averaging.step(basis[j, :, None], vector[:, None], 1.0, 0.0, 0.0)
-        hessenberg[: j + 1, j] = basis[: j + 1] @ vector
-        vector -= hessenberg[: j + 1, j] @ basis[: j + 1]
-        hessenberg[j + 1, j] = np.linalg.norm(vector)
-        if hessenberg[j + 1, j] < 1e-8:
+        hessenberg[: j + 1, j] = overlaps = known.dot(vector)
+        vector -= overlaps.dot(known)
+        hessenberg[j + 1, j] = length = math.sqrt(vector.dot(vector))
+        if length < 1e-8:
             break
-        vector /= hessenberg[j + 1, j]
+        vector /= length
     mu = np.linalg.eigvals(hessenberg[: j + 1, : j + 1])
     return np.asarray(1 - 1.15 * mu[mu.real < 0.3] + 0j)
 
 
-def _real_eigenbasis(matrix: Floats, tolerance: float) -> tuple[Floats, Floats, Floats]:
-    """Eigenvalues by real part, a real basis V, and the real form R with matrix V = V R.
-
-    A complex pair takes two columns. Values equal within `tolerance` get an orthonormal basis.
-    """
-    values, vectors = np.linalg.eig(matrix)
-    order = np.lexsort((-values.imag, abs(values.imag), values.real))
-    values, vectors = values[order] + 0j, vectors[:, order]
-    basis = np.where(values.imag >= 0, vectors.real, -vectors.imag)
-    values.imag[abs(values.imag) <= tolerance] = 0
-    for group in clusters(values, tolerance):
-        if len(group) > 1 and not values[group].imag.any():
-            basis[:, group] = np.linalg.qr(basis[:, group])[0]
-    form = np.diag(values.real)
-    for i, partner in zip(*_pairs(values), strict=True):
-        form[i, partner], form[partner, i] = values[i].imag, -values[i].imag
-    return values, basis, form
-
-
-def _pairs(values: Floats) -> tuple[Ints, Ints]:
-    return np.flatnonzero(values.imag > 0), np.flatnonzero(values.imag < 0)
-
-
-def _finish(
-    values: Floats, basis: Floats, residuals: Floats, count: int, tolerance: float
-) -> Eigenpairs:
-    """Eigenvectors from the columns of a real basis."""
-    upper, lower = (side[_pairs(values)[0] < count] for side in _pairs(values))
-    rows = np.empty((count, len(basis)), complex if len(upper) else float)
-
-    def transpose(part: slice) -> None:
-        rows[:, part] = basis[part, :count].T
-
-    map_chunks(transpose, len(basis), 2**17 // count)
-    for i, partner in zip(upper, lower, strict=True):
-        rows[i] += 1j * basis[:, partner]
-        if partner < count:
-            rows[partner] = rows[i].conj()
-    for row in rows:
-        row /= np.linalg.norm(row)
-    values = values[:count] if len(upper) else values[:count].real.copy()
-    fix_basis(rows, [g for g in clusters(values, tolerance) if not values[g].imag.any()])
-    return Eigenpairs(values, rows, residuals[:count])
-
-
-def _residual_norms(squares: Floats, lengths: Floats, values: Floats) -> Floats:
-    upper, lower = _pairs(values)
-    for sums in (squares, lengths):
-        sums[upper] = sums[lower] = sums[upper] + sums[lower]
-    return np.asarray(np.sqrt(squares / lengths))
+def _weyl_values(averaging: Averaging, width: int, dim: int) -> Floats:
+    """A guess by Weyl's law. In units of the share of points in a ball, it is nearly universal."""
+    shares = np.arange(width) * (averaging.row_length / averaging.size)
+    return np.asarray(-np.expm1(-0.45 * shares ** (2 / min(dim, 3))))
 
 
 def _dense(averaging: Averaging, count: int) -> Eigenpairs:
     n = averaging.size
     require_memory(64.0 * n * n, f"count = {count:,} eigenvectors", "ask for fewer")
     matrix = averaging.matrix().toarray()
-    values, basis, form = interruptible(lambda: _real_eigenbasis(matrix, 1e-12), long=n > 500)
+    values, basis, form = interruptible(lambda: real_eigenbasis(matrix, 1e-12), long=n > 500)
     squares = ((matrix @ basis - basis @ form) ** 2).sum(axis=0)
-    residuals = _residual_norms(squares, (basis**2).sum(axis=0), values)
-    return _finish(values, basis, residuals, count, 1e-12)
+    residuals = residual_norms(squares, (basis**2).sum(axis=0), values)
+    return eigenpairs_of(values, basis, residuals, count, 1e-12)
 
 
 class _Iteration:
-    def __init__(self, averaging: Averaging, count: int, width: int) -> None:
+    def __init__(self, averaging: Averaging, count: int, width: int, dim: int) -> None:
         self.averaging, self.count, self.n = averaging, count, averaging.size
-        self.basis, self.image = np.empty((self.n, width)), np.empty((self.n, width))
+        self.basis, self.image = (aligned(self.n * width).reshape(-1, width) for _ in range(2))
 
         def randomize(part: slice) -> None:
             np.random.default_rng(part.start).random(out=self.basis[part])
             self.basis[part] -= 0.5
 
         map_chunks(randomize, self.n, _ROWS_PER_TASK)
-        self.task_rows = max(512, 2**16 // width)
-        self.panels = chunks(width, averaging.panel)
-        self.scratch = [aligned(self.n * self.panels[0].stop) for _ in range(2)]
+        self.use_panels(averaging.panel)
         # The complex eigenvalues of W lie about zero, closer to it in larger neighbourhoods.
         self.far = np.append(
             _far_values(averaging), 1 + (0.08 + 0.7 * averaging.row_length**-0.5) * 1j
         )
-        self.values = np.linspace(0, 0.25, width) + 0j  # a first guess, for the first filter
-        self.residuals = np.ones(width)
-        self.gap, self.tolerance, self.products = 0.2, _TOLERANCE, 0
+        self.guess = _weyl_values(averaging, width, dim)
+        self.values, self.residuals = self.guess + 0j, np.ones(width)
+        self.gap = max(float(self.guess[-1] - self.guess[count - 1]), 0.004)
+        self.tolerance, self.products = _TOLERANCE, 0
         self.falling = True  # whether the wanted values are still far above their limits
         self.step: Step = averaging.step
         self.shift: float | None = None
+        self.wary_shift = 0.0  # what the first shift would have been without the guess
         self.solver: SparseSolver | None = None
+
+    def use_panels(self, most: int) -> None:
+        """Filter this many columns at a time."""
+        self.panels = chunks(self.basis.shape[1], most)
+        self.scratch = [aligned(self.n * most) for _ in range(2 if len(self.panels) > 1 else 0)]
 
     @property
     def resolution(self) -> float:
@@ -191,7 +146,11 @@ class _Iteration:
         gains = chosen.gain(self.mu(np.minimum(self.values.real, last)))
         remaining = np.log(np.maximum(self.residuals / self.tolerance, 1e-3)) + 1.5
         remaining[self.count :] = 0
-        needed = np.where(self.residuals > self.tolerance, remaining / np.maximum(gains, 1e-6), 0)
+        needed = np.where(
+            self.residuals > self.tolerance,
+            remaining / np.maximum(gains, 1e-6) + (self.shift is None),
+            0,
+        )
         # The spare columns hold the unwanted neighbours of the last wanted ones.
         needed[self.count :] = needed.max()
         return chosen, needed
@@ -202,65 +161,44 @@ class _Iteration:
         )
         most = min(
             _MOST_DEGREE,
-            3 if self.shift and self.falling else 40 + 2 * self.products,
+            3 if self.shift and self.falling else _FIRST_PRODUCTS + 2 * self.products,
             _MOST_SPREAD / max(float(chosen.gain(np.array(top))), 1e-6),
         )
         self.products += math.ceil(min(most, needed.max()))
         for panel in self.panels:
-            products = math.ceil(min(most, needed[panel].max()))
-            shape = self.n, panel.stop - panel.start
-            block, other = (a[: shape[0] * shape[1]].reshape(shape) for a in self.scratch)
-            if products == 0:
+            if not (products := math.ceil(min(most, needed[panel].max()))):
                 continue
-            _copy(self.basis[:, panel], block)
+            # The resolvent would lose the converged eigenvalues far to the left of its shift.
+            settled = (self.values[panel].real < (self.shift or -math.inf)).nonzero()[0]
+            block, other = self.take_panel(panel)
+            kept = block[:, settled]
             filtered = chosen.apply(self.step, block, other, products, top)
-            if self.shift is not None:
-                # The resolvent would lose the converged eigenvalues far to the left of its shift.
-                settled = self.values[panel].real < self.shift
-                filtered[:, settled] = self.basis[:, panel][:, settled]
+            filtered[:, settled] = kept
             self.set_panel(panel, filtered, other if filtered is block else block)
+
+    def take_panel(self, panel: slice) -> tuple[Floats, Floats]:
+        """These columns of the basis as a block of their own, and room for another."""
+        if not self.scratch:
+            return self.basis, self.image
+        block, spare = (a[: self.basis[:, panel].size].reshape(self.n, -1) for a in self.scratch)
+        _copy(self.basis[:, panel], block)
+        return block, spare
 
     def set_panel(self, panel: slice, block: Floats, spare: Floats) -> None:
         self.averaging.step(block, spare, -1.0, 1.0, 0.0)
-        _copy(block, self.basis[:, panel])
-        _copy(spare, self.image[:, panel])
-
-    def whitening(self) -> tuple[Floats, Floats]:
-        """T with basis T orthonormal, and basis' A basis."""
-
-        def products(part: slice) -> Floats:
-            rows = self.basis[part]
-            return np.array([rows.T @ rows, rows.T @ self.image[part]])
-
-        for _ in range(2):
-            gram, projected = np.sum(map_chunks(products, self.n, self.task_rows), axis=0)
-            if not np.isfinite(gram).all():
-                raise ConvergenceError("the eigenvalue iteration overflowed: try a larger c")
-            scale = 1 / np.sqrt(np.maximum(gram.diagonal(), 1e-300))
-            sizes, directions = np.linalg.eigh(gram * scale * scale[:, None])
-            if sizes[0] > 1e-14 * sizes[-1]:
-                break
-            # An eigenvalue that the filter did not know of has swamped the block.
-            orthonormal = np.linalg.qr(self.basis * scale)[0]
-            for panel in self.panels:
-                block = orthonormal[:, panel].copy()
-                self.set_panel(panel, block, np.empty_like(block))
-        return scale[:, None] * directions / np.sqrt(sizes), projected
+        if self.scratch:
+            _copy(block, self.basis[:, panel])
+            _copy(spare, self.image[:, panel])
+        else:
+            self.basis, self.image = block, spare
 
     def project(self) -> None:
-        """Rayleigh-Ritz: turn the columns into the best eigenvectors that they span."""
-        whiten, projected = self.whitening()
-        self.values, small, form = _real_eigenbasis(whiten.T @ projected @ whiten, self.resolution)
-        rotation = whiten @ small
-
-        def rotate(part: slice) -> Floats:
-            vectors, images = self.basis[part] @ rotation, self.image[part] @ rotation
-            self.basis[part], self.image[part] = vectors, images
-            images -= vectors @ form
-            return np.asarray(np.einsum("nb,nb->b", images, images))
-
-        squares = np.sum(map_chunks(rotate, self.n, self.task_rows), axis=0)
-        self.residuals = _residual_norms(squares, (small**2).sum(axis=0), self.values)
+        while (seen := Projection.of(self.basis, self.image)) is None:
+            # An eigenvalue that the filter did not know of has swamped the block.
+            self.basis[:] = np.linalg.qr(self.basis)[0]
+            for panel in self.panels:
+                self.set_panel(panel, *self.take_panel(panel))
+        self.values, self.residuals = seen.rotate(self.basis, self.image, self.resolution)
 
     def learn(self) -> None:
         """Place the cut, and remember the far values that the last filter let in."""
@@ -279,20 +217,25 @@ class _Iteration:
         seen, before = self.values[~intruders].real.max() - last, self.gap
         self.gap = max(seen, before / (50 if self.shift else 8), 1e-14)
         self.falling = bool(self.gap < before / 3 and self.residuals[self.count - 1] > seen / 10)
+        unresolved = self.residuals[self.count - 1] > last > self.guess[self.count - 1]
+        if unresolved and self.products <= _FIRST_PRODUCTS and self.guess[-1] < last + self.gap:
+            # Values that are still this far from their limits say less than the guess does.
+            self.wary_shift = self.best_shift()
+            vague = (self.values.real > 0) | (self.residuals > 4 * abs(self.values))
+            self.values[vague] = self.guess[vague]
+            last = self.values[self.count - 1].real
+            self.gap, self.falling = self.guess[-1] - last, False
         radius = max(1.0, abs(self.values[: self.count]).max(), abs(self.far).max() / 2)
         self.tolerance = radius * float(np.clip(1e-8 * (abs(last) + self.gap), 5e-14, _TOLERANCE))
 
     def worth_inverting(self, needed: float) -> bool:
         """Whether some thirty solves cost less than the products that a polynomial still needs."""
         entries = self.n * self.averaging.row_length
-        if (
-            self.products < 50
-            or needed < 90 + 2 * self.averaging.row_length
-            or not fits(100 * entries)
-        ):
+        early = self.products < _FIRST_PRODUCTS
+        if early or needed < 90 + 2 * self.averaging.row_length or not fits(100 * entries):
             return False
         self.solver = self.solver or SparseSolver(self.averaging.matrix())
-        return fits(self.solver.bytes) and 30 * self.solver.bytes < 60 * needed * entries
+        return fits(self.solver.bytes) and self.solver.bytes < 2 * needed * entries
 
     def best_shift(self) -> float:
         """Just left of every unconverged eigenvalue. It leads while the values still fall."""
@@ -304,25 +247,28 @@ class _Iteration:
 
     def invert(self, solver: SparseSolver, shift: float) -> None:
         """Filter with the resolvent about `shift`."""
-        for _ in range(20):
+
+        def negative_pivots(shift: float) -> int:
             solver.shifted(np.full(self.n, -shift))
+            return solver.negative_pivots
+
+        # A long leap towards zero, on the guess alone, must not pass over eigenvalues.
+        wary = negative_pivots(self.wary_shift) if self.wary_shift < 8 * shift else None
+        for _ in range(20):
+            negative = negative_pivots(shift)
+            if wary not in (None, negative):
+                shift, wary, self.falling = self.wary_shift, None, True
+                continue
             # The determinant's sign tells of a real eigenvalue to the left that is not yet known.
-            if (solver.negative_pivots + (self.values.real < shift).sum()) % 2 == 0:
+            if (negative + (self.values.real < shift).sum()) % 2 == 0:
                 break
-            shift *= 4
-        solved = np.empty(self.scratch[0].size)
+            shift, wary = 4 * shift, None
 
         def step(x: Floats, out: Floats, weighted: float, same: float, previous: float) -> None:
-            solver.solve_columns(x, image := solved[: x.size].reshape(x.shape))
+            solver.step(x, out, -shift * weighted, same, previous)
 
-            def combine(part: slice) -> None:
-                image[part] *= -shift * weighted
-                image[part] += same * x[part]
-                out[part] = image[part] + previous * out[part] if previous else image[part]
-
-            map_chunks(combine, self.n, 2 * _ROWS_PER_TASK)
-
-        self.shift, self.step = shift, step
+        self.shift, self.step, self.wary_shift = shift, step, 0.0
+        self.use_panels(_SOLVED_TOGETHER)
 
     def run(self, most_products: float) -> bool:
         worst = math.inf
@@ -347,8 +293,11 @@ class _Iteration:
 
 
 @serial_blas()
-def leftmost_eigenpairs(averaging: Averaging, count: int) -> Eigenpairs:
-    """Eigenpairs of I - W with residuals below 1e-10, or a ConvergenceError."""
+def leftmost_eigenpairs(averaging: Averaging, count: int, dim: int) -> Eigenpairs:
+    """Eigenpairs of I - W with residuals below 1e-10, or a ConvergenceError.
+
+    The dimension of the manifold only sets the first guess.
+    """
     n = averaging.size
     width = -(-(count + max(6, count // 4)) // _LANES) * _LANES
     # Values that are close together, or far off the real axis, can crowd a block: then widen it.
@@ -358,11 +307,11 @@ def leftmost_eigenpairs(averaging: Averaging, count: int) -> Eigenpairs:
         require_memory(
             8.0 * n * (3 * width + 64), f"count = {count:,} eigenvectors", "ask for fewer"
         )
-        iteration = _Iteration(averaging, count, width)
+        iteration = _Iteration(averaging, count, width, dim)
         if iteration.run(max(600, n * n / 1000) if n <= _DENSE_RESCUE else math.inf):
             del iteration.image, iteration.scratch
             found = iteration.values, iteration.basis, iteration.residuals
-            return _finish(*found, count, iteration.resolution)
+            return eigenpairs_of(*found, count, iteration.resolution)
         if n <= _DENSE_RESCUE:
             return _dense(averaging, count)
         width *= 2

@@ -1,6 +1,8 @@
 """W as a map, stored only if the points are neither on a line nor on a lattice."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,7 +10,7 @@ from .._kernels import kernels
 from .._kernels.protocol import BLOCK_ROWS
 from .._runtime.memory import require_memory
 from .._types import Bools, Floats, Ints, Sparse, cached_property
-from ..neighbors.index import NeighborIndex
+from ..neighbors.index import NeighborIndex, spread_sample
 from ..neighbors.pattern import Pattern, refuse_isolated
 from .weights import Neighborhoods, refuse_singular
 from .windows import Windows, find_windows
@@ -35,28 +37,59 @@ class Averaging(ABC):
         """I - W"""
 
 
+# Each number below 1024, with two zeros put between its bits.
+_SPREAD = (np.arange(1024)[:, None] >> np.arange(10) & 1) @ 8 ** np.arange(10)
+
+
 def _spatial_order(points: Floats) -> Ints:
     """Rows in Z-order on the widest axes, so that a product finds its neighbours in cache."""
-    spans = np.array([np.ptp(x) for x in points.T])
-    axes = np.argsort(-spans)[:3]
-    cells = [((x - x.min()) / (spans.max() or 1.0) * 1023).astype(np.int64) for x in points.T[axes]]
-    spread = sum(((np.arange(1024) >> bit) & 1) << (3 * bit) for bit in range(10))
-    return np.argsort(sum(np.asarray(spread)[c] << a for a, c in enumerate(cells)), kind="stable")
+    sample = spread_sample(points, 1024).T.copy()
+    lows = sample.min(axis=1)
+    spans = sample.max(axis=1) - lows
+    keys, width = np.arange(len(points)), max(spans.max(), 1e-100)
+    for place, axis in enumerate(np.argsort(-spans)[:3], 32):
+        cells = ((points[:, axis] - lows[axis]) * (1023 / width)).clip(0, 1023).astype(np.int64)
+        keys |= _SPREAD[cells] << place
+    keys.sort()
+    return keys & 2**32 - 1
 
 
-class _Blocks:
+def places_of(order: Ints) -> Ints:
+    """The inverse of a permutation."""
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order))
+    return places
+
+
+class _Blocks(NamedTuple):
     """A square matrix in the layout of the product kernel."""
 
-    def __init__(self, matrix: Sparse) -> None:
-        size = matrix.shape[0]
-        matrix.resize(size + -size % BLOCK_ROWS, size)
-        self._matrix = matrix.tobsr((BLOCK_ROWS, 1))
-        self.arrays = *Pattern.of_matrix(self._matrix), self._matrix.data[..., 0]
+    starts: Ints
+    columns: Ints
+    values: Floats
 
-    def to_csr(self) -> Sparse:
-        matrix = self._matrix.tocsr()[: self._matrix.shape[1]]
+    @classmethod
+    def of(cls, matrix: Sparse) -> "_Blocks":
+        rows = *Pattern.of_matrix(matrix), matrix.data, BLOCK_ROWS
+        counts = np.zeros(1 + -(-matrix.shape[0] // BLOCK_ROWS), np.int64)
+        kernels().stack_rows(*rows, counts, None, None)
+        pattern = Pattern.of_counts(counts)
+        require_memory(
+            8.0 * BLOCK_ROWS * len(pattern.indices),
+            "the stored matrix",
+            "choose smaller neighbourhoods",
+        )
+        blocks = cls(*pattern, np.empty((len(pattern.indices), BLOCK_ROWS)))
+        kernels().stack_rows(*rows, *blocks)
+        return blocks
+
+    def to_csr(self, size: int) -> Sparse:
+        from scipy.sparse import bsr_array
+
+        arrays = self.values[..., None], self.columns, self.starts
+        matrix = bsr_array(arrays, shape=(size + -size % BLOCK_ROWS, size)).tocsr()
         matrix.eliminate_zeros()
-        return matrix
+        return matrix[:size]
 
 
 class _Stored(Averaging):
@@ -64,38 +97,33 @@ class _Stored(Averaging):
 
     def __init__(self, given: Neighborhoods, keep: Bools | None) -> None:
         order = _spatial_order(given.index.scaled)
-        nearest = None if given.nearest is None else np.argsort(order)[given.nearest[order]]
-        index = NeighborIndex(given.index.points[order], given.index.precision)
-        weights = Neighborhoods(index, given.eps, given.c, nearest).matrix(False, names=order)
+        nearest = None if given.nearest is None else places_of(order)[given.nearest.take(order, 0)]
+        index = NeighborIndex(given.index.points.take(order, 0), given.index.precision)
+        weights = replace(given, index=index, nearest=nearest).matrix(False, names=order)
         if keep is not None:
             weights, order = weights[keep[order]][:, keep[order]], order[keep[order]]
         self.order, self.size, self.row_length = order, len(order), weights.nnz / len(order)
-        require_memory(20.0 * weights.nnz, "the stored matrix", "choose smaller neighbourhoods")
-        self._blocks = _Blocks(weights)
+        self._blocks = _Blocks.of(weights)
 
     def step(self, x: Floats, out: Floats, weighted: float, same: float, previous: float) -> None:
-        kernels().sparse_product(*self._blocks.arrays, x, out, weighted, same, previous)
+        kernels().sparse_product(*self._blocks, x, out, weighted, same, previous)
 
     @cached_property
     def _transposed(self) -> _Blocks:
-        return _Blocks(self._blocks.to_csr().T.tocsr())
+        return _Blocks.of(self._blocks.to_csr(self.size).T.tocsr())
 
     def transposed(self, x: Floats) -> Floats:
-        kernels().sparse_product(
-            *self._transposed.arrays, x, out := np.empty_like(x), 1.0, 0.0, 0.0
-        )
+        kernels().sparse_product(*self._transposed, x, out := np.empty_like(x), 1.0, 0.0, 0.0)
         return out
 
     def matrix(self) -> Sparse:
         from scipy.sparse import eye_array
 
-        return eye_array(self.size, format="csr") - self._blocks.to_csr()
+        return eye_array(self.size, format="csr") - self._blocks.to_csr(self.size)
 
 
 class _MatrixFree(Averaging):
     """The weight of a neighbour at offset h is level + slope . h."""
-
-    panel = 8
 
     def __init__(self, given: Neighborhoods, windows: Windows, keep: Bools | None) -> None:
         count, first, second = windows.moments()
@@ -119,7 +147,7 @@ class _MatrixFree(Averaging):
                 self._level[kept],
                 self._slope[kept],
             )
-        self._given, self._windows = given, windows
+        self._given, self._windows, self.panel = given, windows, windows.panel
         self.order, self.size, self.row_length = windows.order, len(windows.order), count.mean()
         # Where a ball is nearly flat, level and slope cancel, and sums lose digits with them.
         self.sound = (count / total).max() < 1e4

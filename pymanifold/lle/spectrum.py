@@ -56,7 +56,7 @@ def lle_spectrum(
     if not 1e-140 < given.eps < 1e140:
         raise ValueError(f"1 / eps**2 is out of range for eps = {given.eps:g}: rescale X")
     weights = averaging(given, mask)
-    values, rows, residuals = leftmost_eigenpairs(weights, count)
+    values, rows, residuals = leftmost_eigenpairs(weights, count, given.dim)
     if (np.diff(weights.order) < 0).any():
         places = np.argsort(weights.order)
         for row in rows:

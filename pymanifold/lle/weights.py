@@ -10,7 +10,7 @@ from .._inputs import as_count, as_points, as_positive, storage_precision
 from .._kernels import kernels
 from .._runtime.threads import map_chunks, serial_blas
 from .._types import Bools, Floats, Ints, Sparse
-from ..neighbors.index import NeighborIndex
+from ..neighbors.index import NeighborIndex, median
 from ..neighbors.pattern import Pattern, refuse_isolated
 from ..neighbors.search import as_neighbor_count
 from ..neighbors.spaces import DenseSpace, Rows, Space
@@ -89,7 +89,7 @@ def scaled_regularizer(c: float | None, n: int, eps: float, dim: int, scale: flo
 
 
 def median_radius(last_distances: Floats) -> float:
-    if (eps := float(np.median(last_distances))) == 0:
+    if (eps := median(last_distances)) == 0:
         raise ValueError(
             "most points have n_neighbors duplicates or more, so eps would be 0: "
             "remove the duplicates, raise n_neighbors, or give eps"
@@ -105,6 +105,7 @@ class Neighborhoods:
     eps: float
     c: float  # in the index's scale
     nearest: Ints | None
+    dim: int
 
     @classmethod
     def of(
@@ -121,7 +122,7 @@ class Neighborhoods:
             eps = eps or median_radius(distances[:, -1])
         if eps is None:
             raise ValueError("give eps, the radius of a neighbourhood, or n_neighbors")
-        return cls(index, eps, scaled_regularizer(c, n, eps, dim, index.scale), nearest)
+        return cls(index, eps, scaled_regularizer(c, n, eps, dim, index.scale), nearest, dim)
 
     def matrix(self, subtract: bool, names: Ints | None = None) -> Sparse:
         """W or, with `subtract`, I - W."""

@@ -18,6 +18,7 @@ class Windows(ABC):
 
     order: Ints
     units: Floats
+    panel: int  # how many columns it multiplies fastest
 
     @abstractmethod
     def step(self, level: Floats, slope: Floats, x: Floats, out: Floats, *factors: float) -> None:
@@ -40,6 +41,8 @@ class Windows(ABC):
 
 
 class Line(Windows):
+    panel = 32
+
     def __init__(self, positions: Floats, windows: Ints, order: Ints, eps: float) -> None:
         self._positions, self._windows, self.order, self._eps = positions, windows, order, eps
         self.units = np.ones(1)
@@ -110,6 +113,8 @@ def _axis_sites(x: Floats, tolerance: float) -> tuple[Ints, float] | None:
 
 
 class Lattice(Windows):
+    panel = 8
+
     def __init__(self, sites: Ints, shape: Ints, stencil: Ints, order: Ints, units: Floats) -> None:
         self._sites, self._shape, self._stencil = sites, shape, stencil
         self.order, self.units = order, units

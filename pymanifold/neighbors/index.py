@@ -35,6 +35,12 @@ def row_norms(points: Floats) -> Floats:
     return np.asarray(np.sqrt(np.einsum("nd,nd->n", points, points)))
 
 
+def median(values: Floats) -> float:
+    """Of finite values. NumPy's own takes several times as long, on few values and on many."""
+    ordered = np.sort(values)
+    return float(ordered[len(ordered) // 2] / 2 + ordered[(len(ordered) - 1) // 2] / 2)
+
+
 def refuse_overflow(queries: Floats, scale: float) -> None:
     if magnitude(queries) > 2.0**480 / scale:
         raise ValueError("the queries are too large beside the points: distances would overflow")

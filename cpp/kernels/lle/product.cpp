@@ -13,21 +13,6 @@ namespace {
 
 constexpr Size kBatch = 8;  // lattice points whose sums are kept in registers together
 
-// A step seen through one vector's worth of its columns.
-template <class V>
-struct Lanes {
-    Step step;
-    Size column, width;
-
-    V x(Size i) const { return load<V>(step.x.data + i * width + column); }
-    void emit(Size i, V product) const {
-        double* out = step.out.data + i * width + column;
-        V value = step.weighted * product + step.same * x(i);
-        if (step.previous != 0) value += step.previous * load<V>(out);
-        store(out, value);
-    }
-};
-
 template <class F>
 void for_each_lanes(const Step& step, const F& f) {
     const Size width = step.x.cols();

@@ -1,19 +1,12 @@
-// W times a block of vectors. Blocks have one column, or a multiple of kPad.
+// W times a block of vectors.
 //
 // On a line or a lattice W is not stored. Its weights are level + slope . offset, so a row needs
 // only the sums of f and of offset * f over its ball.
 #pragma once
 
-#include "support/view.h"
+#include "support/step.h"
 
 namespace pm {
-
-// out = weighted * W x + same * x + previous * out: one step of a three-term recurrence.
-struct Step {
-    Input x;
-    Output out;
-    double weighted, same, previous;
-};
 
 // W is stored in blocks of kBlockRows x 1. Nearby points share most of their neighbours, so each
 // row of x that is loaded serves several rows of W.

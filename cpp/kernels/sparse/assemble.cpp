@@ -52,4 +52,30 @@ void sum_blocks(View<const Size> members, Input blocks, View<Size> indptr, View<
     });
 }
 
+void stack_rows(View<const Size> indptr, View<const Index> indices, Input values, Size height,
+                View<Size> starts, View<Index> columns, Output stacked) {
+    const Size n = indptr.rows() - 1, blocks = starts.rows() - 1;
+    const Size grain = std::max(grain_for(2 * indptr[n] / blocks), blocks / 8);
+    parallel_for(blocks, grain, [&](Size begin, Size end) {
+        std::vector<Size> places(n, -1);  // where each column last went
+        Size next = columns ? starts[begin] : 0;
+        for (Size block = begin; block < end; ++block) {
+            const Size first = next, top = block * height, bottom = std::min(n, top + height);
+            if (columns) std::fill(stacked.row(first), stacked.row(starts[block + 1]), 0.0);
+            for (Size row = top; row < bottom; ++row) {
+                for (Size at = indptr[row], stop = indptr[row + 1]; at < stop; ++at) {
+                    const Index column = indices[at];
+                    const auto fresh = static_cast<Size>(places[column] < first);
+                    const Size place = places[column] += fresh * (next - places[column]);
+                    next += fresh;
+                    if (!columns) continue;
+                    columns[place] = column;
+                    stacked[place * height + row - top] = values[at];
+                }
+            }
+            if (!columns) starts[block + 1] = next - first;
+        }
+    });
+}
+
 }  // namespace pm

@@ -10,4 +10,9 @@ namespace pm {
 void sum_blocks(View<const Size> members, Input blocks, View<Size> indptr, View<Index> indices,
                 Output values);
 
+// Turns CSR into blocks of `height` rows by one column. With no `columns`, it counts each
+// row of blocks into `starts[1:]`.
+void stack_rows(View<const Size> indptr, View<const Index> indices, Input values, Size height,
+                View<Size> starts, View<Index> columns, Output stacked);
+
 }  // namespace pm

@@ -82,37 +82,79 @@ struct Panels {
     }
 };
 
-// The matrix in elimination order. Entry (i, j) is listed under the earlier of i and j, with the
-// other index complemented if it belongs to U.
-struct Arrows {
-    Arrows(const Pattern& pattern, Input entries, const Plan& plan, bool symmetric)
-        : starts(pattern.rows() + 2), others(entries.rows()), values(entries.rows()) {
+// The matrix in elimination order. A row is read where it lies. Unless they mirror the rows, the
+// columns below the diagonal are gathered beforehand.
+class Ordered {
+public:
+    Ordered(const Pattern& pattern, Input values, const Plan& plan, bool symmetric)
+        : pattern_(pattern), values_(values), plan_(plan), starts_(pattern.rows() + 1) {
+        if (!symmetric) gather_columns();
+    }
+
+    // Calls visit(j, value) for the entries of row i with `low` <= j < `high`.
+    template <class Visitor>
+    void each_in_row(Size i, Size low, Size high, std::vector<Size>& chosen,
+                     const Visitor& visit) const {
+        if (i + 4 < pattern_.rows()) {
+            const Size ahead = pattern_.indptr[plan_.order[i + 4]];
+            __builtin_prefetch(&pattern_.indices[ahead]);
+            __builtin_prefetch(&values_[ahead]);
+        }
+        const Size begin = pattern_.indptr[plan_.order[i]],
+                   end = pattern_.indptr[plan_.order[i] + 1];
+        if (std::ssize(chosen) < end - begin) chosen.resize(end - begin);
+        Size count = 0;
+        for (Size at = begin; at < end; ++at) {
+            const Index j = plan_.position[pattern_.indices[at]];
+            chosen[count] = at;
+            count += static_cast<Size>((j >= low) & (j < high));
+        }
+        for (Size c = 0; c < count; ++c)
+            visit(plan_.position[pattern_.indices[chosen[c]]], values_[chosen[c]]);
+    }
+
+    template <class Visitor>
+    void each_below(Size j, const Visitor& visit) const {
+        for (Size at = starts_[j]; at < starts_[j + 1]; ++at) visit(rows_[at], below_[at]);
+    }
+
+private:
+    void gather_columns() {
+        const Size n = pattern_.rows();
+        const Size parts =
+            std::clamp<Size>(values_.rows() >> 15, 1, std::min(4, call_context().threads));
+        const Size length = (n + parts - 1) / parts;
+        std::vector<Size> next(parts * n);  // each part has its own place in every column
         const auto each = [&](const auto& visit) {
-            for (Index i = 0; i < pattern.rows(); ++i) {
-                if (i + 8 < pattern.rows()) {
-                    const Size ahead = pattern.indptr[plan.order[i + 8]];
-                    __builtin_prefetch(&pattern.indices[ahead]);
-                    __builtin_prefetch(&entries[ahead]);
-                }
-                for (Size at = pattern.indptr[plan.order[i]];
-                     at < pattern.indptr[plan.order[i] + 1]; ++at) {
-                    const Index j = plan.position[pattern.indices[at]];
-                    if (!symmetric || j <= i) visit(std::min(i, j), j <= i ? i : ~j, at);
-                }
-            }
+            parallel_for(n, length, [&](Size begin, Size end) {
+                Size* places = &next[begin / length * n];
+                std::vector<Size> chosen;
+                for (Size i = begin; i < end; ++i)
+                    each_in_row(i, 0, i, chosen,
+                                [&](Index j, double value) { visit(places[j]++, i, value); });
+            });
         };
-        each([&](Index owner, Index, Size) { ++starts[owner + 2]; });
-        std::partial_sum(starts.begin(), starts.end(), starts.begin());
-        each([&](Index owner, Index other, Size at) {
-            const Size to = starts[owner + 1]++;
-            others[to] = other;
-            values[to] = entries[at];
+        each([](Size, Size, double) {});
+        Size total = 0;
+        for (Size j = 0; j < n; ++j) {
+            for (Size part = 0; part < parts; ++part)
+                total += std::exchange(next[part * n + j], total);
+            starts_[j + 1] = total;
+        }
+        rows_.reserve(total);
+        below_.reserve(total);
+        each([&](Size to, Size i, double value) {
+            rows_[to] = static_cast<Index>(i);
+            below_[to] = value;
         });
     }
 
-    std::vector<Size> starts;
-    Buffer<Index> others;
-    Buffer<double> values;
+    Pattern pattern_;
+    Input values_;
+    const Plan& plan_;
+    std::vector<Size> starts_;
+    Buffer<Index> rows_;
+    Buffer<double> below_;
 };
 
 // Each front's Schur complement, until its parent has taken it. Large ones are handed on, since
@@ -152,10 +194,10 @@ private:
 // Works through fronts in order, handing each one's Schur complement to its parent.
 class Eliminator {
 public:
-    Eliminator(const Plan& plan, const Arrows& arrows, Input shift, double* lower, double* upper,
+    Eliminator(const Plan& plan, const Ordered& matrix, Input shift, double* lower, double* upper,
                Complements& complements)
         : plan_(plan),
-          arrows_(arrows),
+          matrix_(matrix),
           shift_(shift),
           lower_(lower),
           upper_(upper),
@@ -182,11 +224,13 @@ public:
         for (Size j = 0; j < pivots; ++j) {
             const Size unknown = front.first + j;
             panels.lower(j, j) = shift_[plan_.order[unknown]];
-            for (Size at = arrows_.starts[unknown]; at < arrows_.starts[unknown + 1]; ++at) {
-                const Index other = arrows_.others[at];
-                (other < 0 ? panels.upper : panels.lower)(local_[other < 0 ? ~other : other], j) +=
-                    arrows_.values[at];
-            }
+            matrix_.each_in_row(unknown, unknown, std::ssize(plan_.order), chosen_,
+                                [&](Index column, double value) {
+                                    (column == unknown ? panels.lower : panels.upper)(
+                                        local_[column], j) += value;
+                                });
+            matrix_.each_below(
+                unknown, [&](Index row, double value) { panels.lower(local_[row], j) += value; });
         }
         for (Index child = front.last_child; child >= 0; child = plan_.fronts[child].sibling)
             absorb(child, panels, pivots, complement);
@@ -226,11 +270,12 @@ private:
     }
 
     const Plan& plan_;
-    const Arrows& arrows_;
+    const Ordered& matrix_;
     Input shift_;
     double *lower_, *upper_;
     Complements& complements_;
     Buffer<Index> local_, places_;
+    std::vector<Size> chosen_;
 };
 
 }  // namespace
@@ -247,19 +292,19 @@ Size Factor::bytes() const {
 
 Size Factor::factorize(View<const Size> indptr, View<const Index> indices, Input values,
                        Input shift) {
-    const Arrows arrows({indptr, indices}, values, plan_, symmetric_);
+    const Ordered matrix({indptr, indices}, values, plan_, symmetric_);
     double* lower = lower_.reserve(plan_.entries);
     double* upper = symmetric_ ? lower : upper_.reserve(plan_.entries);
     Complements complements(std::ssize(plan_.fronts));
     std::atomic<Size> negative{0};
     parallel_for(std::ssize(plan_.tasks), 1, [&](Size task, Size) {
-        Eliminator eliminator(plan_, arrows, shift, lower, upper, complements);
+        Eliminator eliminator(plan_, matrix, shift, lower, upper, complements);
         Size found = 0;
         for (Index f = plan_.tasks[task].begin; f < plan_.tasks[task].end; ++f)
             found += eliminator.eliminate(f);
         negative += found;
     });
-    Eliminator eliminator(plan_, arrows, shift, lower, upper, complements);
+    Eliminator eliminator(plan_, matrix, shift, lower, upper, complements);
     for (const Index f : plan_.top) negative += eliminator.eliminate(f);
     return negative;
 }

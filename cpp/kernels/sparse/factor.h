@@ -4,6 +4,7 @@
 #pragma once
 
 #include "kernels/sparse/fronts.h"
+#include "support/step.h"
 
 namespace pm {
 
@@ -17,18 +18,24 @@ public:
     // Factors the matrix plus diag(`shift`), and returns the number of negative pivots.
     Size factorize(View<const Size> indptr, View<const Index> indices, Input values, Input shift);
 
-    // Solves for each row of `right`, or for each of its `columns`.
-    void solve(Input right, bool columns, bool transpose, Output solution) const;
+    // Solves for each row of `right`.
+    void solve(Input right, bool transpose, Output solution);
+
+    // A step in the inverse, for a multiple of kPad columns.
+    void step(const Step& step);
 
 private:
-    template <class Lanes>
-    void solve_rows(Input right, bool columns, Size first, bool transpose, Output solution) const;
+    template <class V, class Read, class Write>
+    void substitute(bool transpose, const Read& read, const Write& write);
+    template <class V>
+    void solve_rows(Input right, Size first, bool transpose, Output solution);
     void route_updates();
 
     bool symmetric_;
     Plan plan_;
     // Each front has a size x pivots panel in both: L, and the transpose of U.
     Buffer<double> lower_, upper_;
+    Buffer<double> unknowns_;  // kept, since fresh pages would cost a solve a third of its time
 
     // Tasks may not add into the unknowns above them, which they share. Each gets private slots
     // after the n unknowns: `routes_` is the plan's rows with those put in.

@@ -128,14 +128,17 @@ void Plan::find_fronts(const Graph& graph, const std::vector<Index>& parents) {
 // The split is fixed, so that sums are formed in one order on any number of threads.
 void Plan::share_out() {
     const auto count = static_cast<Index>(fronts.size());
-    const double share = std::max(operations / 48, 4e6);
+    double share = std::max(operations / 48, 1e6), above = 0;
     std::vector<double> below(count);
-    double gathered = share;
     for (Index f = 0; f < count; ++f) {
         below[f] = cost_of(fronts[f]);
         for (Index child = fronts[f].last_child; child >= 0; child = fronts[child].sibling)
             below[f] += below[child];
+        if (below[f] > share) above += cost_of(fronts[f]);
     }
+    // A curve's tree is two long chains, of fronts too small to share among threads.
+    if (above > 0.7 * operations && largest_front < 256) share = 0.55 * operations;
+    double gathered = share;
     std::vector<bool> is_root(count, true);
     for (Index f = 0; f < count; ++f)
         for (Index child = fronts[f].last_child; child >= 0; child = fronts[child].sibling)

@@ -16,10 +16,12 @@ std::vector<Index> elimination_order(const Graph& graph) {
         entries += std::ssize(graph[i]);
         envelope += i - first;
     }
-    // Along a curve, the graph's own breadth-first order already has almost no fill.
+    // Along a curve, the graph's own breadth-first order already has almost no fill. Working
+    // inward from both ends adds none, and gives two threads a half each.
     if (3 * envelope < 2 * entries) {
         std::vector<Index> order(n);
         std::iota(order.begin(), order.end(), 0);
+        std::reverse(order.begin() + n / 2, order.end());
         return order;
     }
     Eigen::SparseMatrix<signed char, Eigen::ColMajor, Index> matrix(n, n);

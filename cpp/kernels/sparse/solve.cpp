@@ -8,16 +8,26 @@ namespace {
 
 using Four = double __attribute__((vector_size(std::min(kVectorBytes, 32))));
 
+// Two vectors of right sides. GCC would keep one vector of twice the length in memory.
+struct Wide {
+    Doubles low, high;
+
+    friend Wide operator*(double a, const Wide& b) { return {a * b.low, a * b.high}; }
+    void operator+=(const Wide& b) { low += b.low, high += b.high; }
+    void operator-=(const Wide& b) { low -= b.low, high -= b.high; }
+};
+
 template <int Columns, class V>
 void push(Block panel, Size column, Size size, V* work) {
     V solved[Columns];
     for (int c = 0; c < Columns; ++c) {
         V value = work[column + c];
         for (int e = 0; e < c; ++e) value -= panel(column + c, column + e) * solved[e];
-        work[column + c] = solved[c] = value * panel(column + c, column + c);
+        work[column + c] = solved[c] = panel(column + c, column + c) * value;
     }
     for (Size i = column + Columns; i < size; ++i) {
         V value = work[i];
+        __builtin_prefetch(&panel(i * Columns, column + Columns));  // the next columns
         for (int c = 0; c < Columns; ++c) value -= panel(i, column + c) * solved[c];
         work[i] = value;
     }
@@ -26,13 +36,16 @@ void push(Block panel, Size column, Size size, V* work) {
 template <int Columns, class V>
 void pull(Block panel, Size column, Size size, V* work) {
     V totals[Columns] = {};
-    for (Size i = column + Columns; i < size; ++i)
+    for (Size i = column + Columns; i < size; ++i) {
+        __builtin_prefetch(&panel(i * Columns, column - 2 * Columns));
         for (int c = 0; c < Columns; ++c) totals[c] += panel(i, column + c) * work[i];
+    }
     for (int c = Columns - 1; c >= 0; --c) {
-        V value = work[column + c] - totals[c];
+        V value = work[column + c];
+        value -= totals[c];
         for (int e = c + 1; e < Columns; ++e)
             value -= panel(column + e, column + c) * work[column + e];
-        work[column + c] = value * panel(column + c, column + c);
+        work[column + c] = panel(column + c, column + c) * value;
     }
 }
 
@@ -84,39 +97,30 @@ void Factor::route_updates() {
     }
 }
 
-template <class Lanes>
-void Factor::solve_rows(Input right, bool columns, Size first, bool transpose,
-                        Output solution) const {
+template <class V, class Read, class Write>
+void Factor::substitute(bool transpose, const Read& read, const Write& write) {
     const Size n = std::ssize(plan_.order), slots = std::ssize(slot_owners_);
-    const Size sides = right.shape[columns ? 1 : 0],
-               count = std::min<Size>(sizeof(Lanes) / 8, sides - first);
-    const auto entry = [&](Size side, Size i) { return columns ? i * sides + side : side * n + i; };
     double *down = lower_.data(), *up = symmetric_ ? down : upper_.data();
     if (transpose) std::swap(down, up);
 
-    const Buffer<Lanes> x(n + slots), top_work(plan_.largest_front);
-    parallel_for(n, 32768, [&](Size begin, Size end) {
-        for (Size i = begin; i < end; ++i) {
-            Lanes value{};
-            for (Size r = 0; r < count; ++r) value[r] = right[entry(first + r, i)];
-            x[plan_.position[i]] = value;
-        }
+    V* x = reinterpret_cast<V*>(unknowns_.reserve((n + slots) * Size{sizeof(V) / 8}));
+    const Buffer<V> top_work(plan_.largest_front);
+    parallel_for(n, 16384, [&](Size begin, Size end) {
+        for (Size i = begin; i < end; ++i) x[plan_.position[i]] = read(i);
     });
-    std::fill_n(&x[n], slots, Lanes{});
+    std::fill_n(x + n, slots, V{});
 
-    const auto descend = [&](Index f, Lanes* work) {
+    const auto descend = [&](Index f, V* work) {
         const Front& front = plan_.fronts[f];
-        forward(front, {down + front.offset, front.size()}, routes_.data() + front.rows, x.data(),
-                work);
+        forward(front, {down + front.offset, front.size()}, routes_.data() + front.rows, x, work);
     };
-    const auto ascend = [&](Index f, Lanes* work) {
+    const auto ascend = [&](Index f, V* work) {
         const Front& front = plan_.fronts[f];
-        backward(front, {up + front.offset, front.size()}, plan_.rows_of(front).data(), x.data(),
-                 work);
+        backward(front, {up + front.offset, front.size()}, plan_.rows_of(front).data(), x, work);
     };
-    const Size tasks = std::ssize(plan_.tasks), grain = plan_.entries > 200000 ? 1 : tasks;
+    const Size tasks = std::ssize(plan_.tasks), grain = plan_.entries > 30000 ? 1 : tasks;
     parallel_for(tasks, grain, [&](Size task, Size end) {
-        const Buffer<Lanes> work(plan_.largest_front);
+        const Buffer<V> work(plan_.largest_front);
         for (; task < end; ++task)
             for (Index f = plan_.tasks[task].begin; f < plan_.tasks[task].end; ++f)
                 descend(f, work.data());
@@ -125,27 +129,56 @@ void Factor::solve_rows(Input right, bool columns, Size first, bool transpose,
     for (const Index f : plan_.top) descend(f, top_work.data());
     for (auto f = plan_.top.rbegin(); f != plan_.top.rend(); ++f) ascend(*f, top_work.data());
     parallel_for(tasks, grain, [&](Size task, Size end) {
-        const Buffer<Lanes> work(plan_.largest_front);
+        const Buffer<V> work(plan_.largest_front);
         for (; task < end; ++task)
             for (Index f = plan_.tasks[task].end - 1; f >= plan_.tasks[task].begin; --f)
                 ascend(f, work.data());
     });
 
-    parallel_for(n, 32768, [&](Size begin, Size end) {
-        for (Size i = begin; i < end; ++i)
-            for (Size r = 0; r < count; ++r)
-                solution[entry(first + r, i)] = x[plan_.position[i]][r];
+    parallel_for(n, 16384, [&](Size begin, Size end) {
+        for (Size i = begin; i < end; ++i) write(i, x[plan_.position[i]]);
     });
 }
 
-void Factor::solve(Input right, bool columns, bool transpose, Output solution) const {
-    const Size sides = right.shape[columns ? 1 : 0];
-    for (Size first = 0; first < sides; first += kLanes) {
-        if (sides - first <= Size{sizeof(Four) / 8}) {
-            solve_rows<Four>(right, columns, first, transpose, solution);
+template <class V>
+void Factor::solve_rows(Input right, Size first, bool transpose, Output solution) {
+    const Size count = std::min<Size>(sizeof(V) / 8, right.rows() - first);
+    const auto read = [&](Size i) {
+        V value{};
+        for (Size r = 0; r < count; ++r) value[r] = right.row(first + r)[i];
+        return value;
+    };
+    substitute<V>(transpose, read, [&](Size i, V value) {
+        for (Size r = 0; r < count; ++r) solution.row(first + r)[i] = value[r];
+    });
+}
+
+void Factor::solve(Input right, bool transpose, Output solution) {
+    for (Size first = 0; first < right.rows(); first += kLanes) {
+        if (right.rows() - first <= Size{sizeof(Four) / 8}) {
+            solve_rows<Four>(right, first, transpose, solution);
         } else {
-            solve_rows<Doubles>(right, columns, first, transpose, solution);
+            solve_rows<Doubles>(right, first, transpose, solution);
         }
+    }
+}
+
+void Factor::step(const Step& step) {
+    const Size width = step.x.cols();
+    for (Size column = 0; column < width; column += 2 * kLanes) {
+        const Lanes<Doubles> low{step, column, width}, high{step, column + kLanes, width};
+        if (high.column == width) {
+            substitute<Doubles>(
+                false, [&](Size i) { return low.x(i); },
+                [&](Size i, Doubles value) { low.emit(i, value); });
+            return;
+        }
+        substitute<Wide>(
+            false, [&](Size i) { return Wide{low.x(i), high.x(i)}; },
+            [&](Size i, const Wide& value) {
+                low.emit(i, value.low);
+                high.emit(i, value.high);
+            });
     }
 }
 

@@ -25,11 +25,33 @@ class Factor:
         )
         return int((self._factors.U.diagonal() < 0).sum())
 
-    def solve(self, right: Floats, columns: bool, transpose: bool, solution: Floats) -> None:
+    def solve(self, right: Floats, transpose: bool, solution: Floats) -> None:
         # The mean of both directions is exactly symmetric, as a Cholesky factor would be.
         modes = "NT" if self._symmetric else "T" if transpose else "N"
-        sides, out = (right, solution) if columns else (right.T, solution.T)
-        out[:] = sum(self._factors.solve(sides, mode) for mode in modes) / len(modes)
+        solution.T[:] = sum(self._factors.solve(right.T, mode) for mode in modes) / len(modes)
+
+    def step(self, x: Floats, out: Floats, weighted: float, same: float, previous: float) -> None:
+        out[:] = weighted * self._factors.solve(x) + same * x + (previous and previous * out)
+
+
+def stack_rows(
+    indptr: Ints,
+    indices: Ints,
+    values: Floats,
+    height: int,
+    starts: Ints,
+    columns: Ints | None,
+    stacked: Floats | None,
+) -> None:
+    n = len(indptr) - 1
+    padded = np.pad(indptr, (0, -n % height), "edge").astype(
+        np.int32 if len(indices) < 2**31 else np.int64
+    )
+    blocks = csr_array((values, indices, padded), shape=(len(padded) - 1, n)).tobsr((height, 1))
+    if columns is None or stacked is None:
+        starts[1:] = np.diff(blocks.indptr)
+    else:
+        columns[:], stacked[:] = blocks.indices, blocks.data[..., 0]
 
 
 def sum_blocks(

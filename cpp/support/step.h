@@ -1,0 +1,30 @@
+// One step of a three-term recurrence in a matrix M, on a block of vectors.
+#pragma once
+
+#include "support/simd.h"
+
+namespace pm {
+
+// out = weighted * M x + same * x + previous * out. Blocks have one column, or a multiple of kPad.
+struct Step {
+    Input x;
+    Output out;
+    double weighted, same, previous;
+};
+
+// A step seen through one vector's worth of its columns.
+template <class V>
+struct Lanes {
+    Step step;
+    Size column, width;
+
+    V x(Size i) const { return load<V>(step.x.data + i * width + column); }
+    void emit(Size i, V product) const {
+        double* out = step.out.data + i * width + column;
+        V value = step.weighted * product + step.same * x(i);
+        if (step.previous != 0) value += step.previous * load<V>(out);
+        store(out, value);
+    }
+};
+
+}  // namespace pm
