@@ -79,10 +79,17 @@ CASES = {
         pm.lle_matrix(X, n_neighbors=k).indices for k in (5, 20, 150)
     ],
     "sparse_product": lambda X, s: [
-        pm.lle_operator(X, n_neighbors=9) @ np.cos(X[:, :1] * np.arange(1, w + 1))
+        pm.lle_operator(X, n_neighbors=70) @ np.cos(X[:, :1] * np.arange(1, w + 1))
         for w in (1, 8, 56)
     ],
-    "stack_rows": lambda X, s: [pm.lle_operator(X[:n], n_neighbors=9).T @ X[:n] for n in (41, 300)],
+    "stack_rows": lambda X, s: [
+        pm.lle_operator(X[:n], n_neighbors=70).T @ X[:n] for n in (81, 300)
+    ],
+    "csr_product": lambda X, s: [
+        pm.lle_operator(X, n_neighbors=k) @ np.cos(X[:, :1] * np.arange(1, w + 1))
+        for w in (1, 3, 19)
+        for k in (4, 5, 6, 7)
+    ],
     "line_product": lambda X, s: [pm.lle_operator(X[:, :1], 0.3) @ v for v in (X[:, 1], X)],
     "lattice_product": lambda X, s: [
         pm.lle_operator(pm.Disc().grid(15), 0.4) @ v[:149] for v in (X[:, 1], X)

@@ -159,6 +159,15 @@ inline Doubles load_first(const double* from, Size remaining, Doubles fill) {
 #endif
 }
 
+inline void store_first(double* to, Size remaining, Doubles values) {
+#if defined(__AVX512F__)
+    _mm512_mask_storeu_pd(to, static_cast<__mmask8>(first_lanes(remaining)), values);
+#else
+    if (remaining >= kLanes) return store(to, values);
+    for (Size lane = 0; lane < remaining; ++lane) to[lane] = values[lane];
+#endif
+}
+
 // Copies up to a vector of values: those in `mask` to `left`, and the others to `right`.
 template <class T>
 inline void unzip(unsigned mask, Size remaining, const T* from, T* left, T* right) {

@@ -216,6 +216,11 @@ class Kernels(Protocol):
     ) -> None:
         """Square CSR as blocks of `height` x 1 or, with no columns, counts into `starts[1:]`."""
 
+    def csr_product(
+        self, indptr: Ints, indices: Ints, values: Floats, x: Floats, out: Floats, /
+    ) -> None:
+        """out = A x, for a vector or for any number of columns."""
+
     def sum_blocks(
         self,
         members: Ints,

@@ -11,7 +11,7 @@ from .._kernels.protocol import BLOCK_ROWS
 from .._runtime.memory import require_memory
 from .._types import Bools, Floats, Ints, Sparse, cached_property
 from ..neighbors.index import NeighborIndex, spread_sample
-from ..neighbors.pattern import Pattern, refuse_isolated
+from ..neighbors.pattern import Pattern, csr_arrays, refuse_isolated
 from .weights import Neighborhoods, refuse_singular
 from .windows import Windows, find_windows
 
@@ -70,7 +70,7 @@ class _Blocks(NamedTuple):
 
     @classmethod
     def of(cls, matrix: Sparse) -> "_Blocks":
-        rows = *Pattern.of_matrix(matrix), matrix.data, BLOCK_ROWS
+        rows = *csr_arrays(matrix), BLOCK_ROWS
         counts = np.zeros(1 + -(-matrix.shape[0] // BLOCK_ROWS), np.int64)
         kernels().stack_rows(*rows, counts, None, None)
         pattern = Pattern.of_counts(counts)
@@ -92,10 +92,10 @@ class _Blocks(NamedTuple):
         return matrix[:size]
 
 
-class _Stored(Averaging):
+class Stored(Averaging):
     panel = 32
 
-    def __init__(self, given: Neighborhoods, keep: Bools | None) -> None:
+    def __init__(self, given: Neighborhoods, keep: Bools | None = None) -> None:
         order = _spatial_order(given.index.scaled)
         nearest = None if given.nearest is None else places_of(order)[given.nearest.take(order, 0)]
         index = NeighborIndex(given.index.points.take(order, 0), given.index.precision)
@@ -171,9 +171,13 @@ class _MatrixFree(Averaging):
         return matrix if unmoved else matrix[self.order][:, self.order]
 
 
-def averaging(given: Neighborhoods, keep: Bools | None = None) -> Averaging:
+def matrix_free(given: Neighborhoods, keep: Bools | None = None) -> Averaging | None:
     if given.nearest is None and not given.index.has_blurred_ties(given.eps):
         windows = find_windows(given.index.scaled, given.eps * given.index.scale)
         if windows is not None and (free := _MatrixFree(given, windows, keep)).sound:
             return free
-    return _Stored(given, keep)
+    return None
+
+
+def averaging(given: Neighborhoods, keep: Bools | None = None) -> Averaging:
+    return matrix_free(given, keep) or Stored(given, keep)

@@ -9,7 +9,7 @@ from .._inputs import as_count, as_mask
 from .._runtime.progress import report
 from .._types import Floats, Result, public
 from ..linalg.leftmost import leftmost_eigenpairs
-from .operator import averaging
+from .operator import averaging, places_of
 from .weights import Neighborhoods
 
 
@@ -58,7 +58,7 @@ def lle_spectrum(
     weights = averaging(given, mask)
     values, rows, residuals = leftmost_eigenpairs(weights, count, given.dim)
     if (np.diff(weights.order) < 0).any():
-        places = np.argsort(weights.order)
+        places = places_of(weights.order if mask is None else (mask.cumsum() - 1)[weights.order])
         for row in rows:
-            row[:] = row[places]
+            row[:] = row.take(places)
     return Spectrum(values / given.eps**2, rows.T, residuals / given.eps**2, given.eps)

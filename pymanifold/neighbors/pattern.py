@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._kernels import kernels
+from .._kernels.protocol import CsrArrays
 from .._runtime.threads import chunks
 from .._types import Bools, Floats, Ints, Sparse
 
@@ -76,6 +77,10 @@ class Pattern(NamedTuple):
             for part in chunks(len(rows) * (k > 0), most_entries // (k + 1) ** power):
                 places = self.indptr[rows[part], None] + np.arange(k)
                 yield rows[part], self.indices[places].astype(np.int64)
+
+
+def csr_arrays(matrix: Sparse) -> CsrArrays:
+    return *Pattern.of_matrix(matrix), matrix.data
 
 
 def refuse_isolated(isolated: Bools, eps: float, names: Ints | None = None) -> None:

@@ -5,7 +5,13 @@ from scipy.sparse import coo_array, csr_array, diags_array
 from scipy.sparse.linalg import splu
 
 from ..._runtime.threads import interruptible
-from ..._types import Floats, Ints
+from ..._types import Floats, Ints, Sparse
+
+
+def _csr(indptr: Ints, indices: Ints, values: Floats, columns: int) -> Sparse:
+    # With wide row pointers, SciPy would widen a copy of the columns.
+    pointers = indptr.astype(np.int32) if len(indices) < 2**31 else indptr
+    return csr_array((values, indices, pointers), shape=(len(indptr) - 1, columns))
 
 
 class Factor:
@@ -17,7 +23,7 @@ class Factor:
         return 200 * self._entries
 
     def factorize(self, indptr: Ints, indices: Ints, values: Floats, shift: Floats) -> int:
-        matrix = csr_array((values, indices, indptr), shape=(len(shift), len(shift)))
+        matrix = _csr(indptr, indices, values, len(shift))
         # The extra shift keeps SuperLU from refusing an exactly singular matrix.
         shifted = (matrix + diags_array(shift + 1e-15)).tocsc()
         self._factors = interruptible(
@@ -44,14 +50,15 @@ def stack_rows(
     stacked: Floats | None,
 ) -> None:
     n = len(indptr) - 1
-    padded = np.pad(indptr, (0, -n % height), "edge").astype(
-        np.int32 if len(indices) < 2**31 else np.int64
-    )
-    blocks = csr_array((values, indices, padded), shape=(len(padded) - 1, n)).tobsr((height, 1))
+    blocks = _csr(np.pad(indptr, (0, -n % height), "edge"), indices, values, n).tobsr((height, 1))
     if columns is None or stacked is None:
         starts[1:] = np.diff(blocks.indptr)
     else:
         columns[:], stacked[:] = blocks.indices, blocks.data[..., 0]
+
+
+def csr_product(indptr: Ints, indices: Ints, values: Floats, x: Floats, out: Floats) -> None:
+    out[:] = _csr(indptr, indices, values, len(x)) @ x
 
 
 def sum_blocks(
