@@ -1,7 +1,9 @@
 // Dense algebra on raw arrays. Only dense.cpp sees Eigen, which keeps the build short.
 #pragma once
 
-#include "support/simd.h"
+#include <type_traits>
+
+#include "support/batch.h"
 
 namespace pm {
 
@@ -17,32 +19,39 @@ struct Block {
 void subtract_product(Block c, Block a, Block b, Size rows, Size columns, Size depth);
 
 // The eigenvalues of a symmetric matrix, largest first. With `vectors`, the rows of `matrix`
-// become the eigenvectors.
+// become the eigenvectors. A batch must have traces of 1 or 0, and an order up to kMostBatched.
+constexpr Size kMostBatched = 8;
 void symmetric_eigen(double* matrix, Size order, Size stride, double* values, bool vectors);
+void symmetric_eigen(Doubles* matrix, Size order, Size stride, Doubles* values, bool vectors);
 
-// out[i, j] = a[i] . b[j] for rows of `length`, a multiple of kPad. If `symmetric`, half is
-// computed and mirrored.
-void row_products(const double* a, Size a_rows, const double* b, Size b_rows, Size length,
-                  double* out, Size stride, bool symmetric = false);
+// out[i, j] = a[i] . b[j] for rows of a padded `length`. If `symmetric`, half is computed and
+// mirrored.
+template <class T>
+void row_products(const T* a, Size a_rows, const T* b, Size b_rows, Size length, T* out,
+                  Size stride, bool symmetric = false);
 
 // Overwrites the upper triangle with U, where U'U is the matrix, holding the diagonal inverted.
-// Rows are padded to kPad. An unknown whose pivot is below `tolerance` of its diagonal entry is
-// fixed at zero, and the result is then false.
-bool cholesky(double* matrix, Size order, Size stride, double tolerance);
-void cholesky_solve(const double* factor, Size order, Size stride, double* vector);
+// Rows are padded. An unknown whose pivot is below `tolerance` of its diagonal entry is fixed at
+// zero, and the result is then 0, not 1.
+template <class T>
+T cholesky(T* matrix, Size order, Size stride, double tolerance);
+template <class T>
+void cholesky_solve(const T* factor, Size order, Size stride, T* vector);
 
-inline double dot(const double* a, const double* b, Size padded_length) {
+template <class T>
+inline T dot(const T* a, const T* b, Size padded_length) {
     Doubles total{};
-    for (Size i = 0; i < padded_length; i += kLanes) total = fused(load(a + i), load(b + i), total);
-    return sum(total);
+    for (Size i = 0; i < padded_length; i += kStep<T>)
+        total = fused(load(a + i), load(b + i), total);
+    return row_total<T>(total);
 }
 
 // out = sum of factors[i] * rows[i].
-inline void combine_rows(const double* factors, const double* rows, Size count, Size padded_length,
-                         double* out) {
-    for (Size at = 0; at < padded_length; at += kLanes) {
+template <class T>
+inline void combine_rows(const T* factors, const T* rows, Size count, Size padded_length, T* out) {
+    for (Size at = 0; at < padded_length; at += kStep<T>) {
         Doubles even{}, odd{};
-        const double* row = rows + at;
+        const T* row = rows + at;
         Size i = 0;
         for (; i + 1 < count; i += 2, row += 2 * padded_length) {
             even = fused(splat(factors[i]), load(row), even);
@@ -53,8 +62,9 @@ inline void combine_rows(const double* factors, const double* rows, Size count, 
     }
 }
 
-inline void add_scaled(double factor, const double* row, Size padded_length, double* out) {
-    for (Size at = 0; at < padded_length; at += kLanes)
+template <class T>
+inline void add_scaled(std::type_identity_t<T> factor, const T* row, Size padded_length, T* out) {
+    for (Size at = 0; at < padded_length; at += kStep<T>)
         store(out + at, fused(splat(factor), load(row + at), load(out + at)));
 }
 

@@ -46,6 +46,7 @@ inline void store(T* to, V value) {
 }
 
 inline Doubles splat(double value) { return value - Doubles{}; }
+inline Doubles splat(Doubles value) { return value; }
 inline Floats splat(float value) { return value - Floats{}; }
 
 #if defined(__AVX512F__)
@@ -77,8 +78,14 @@ inline unsigned at_most(V a, V b) {
 }
 #endif
 
-inline Doubles least(Doubles a, Doubles b) { return a < b ? a : b; }
-inline Doubles most(Doubles a, Doubles b) { return a > b ? a : b; }
+template <class T>
+inline T least(T a, T b) {
+    return a < b ? a : b;
+}
+template <class T>
+inline T most(T a, T b) {
+    return a > b ? a : b;
+}
 
 inline Doubles gather(const double* from, Longs positions) {
     Doubles values{};

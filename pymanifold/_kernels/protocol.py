@@ -217,9 +217,9 @@ class Kernels(Protocol):
         """Square CSR as blocks of `height` x 1 or, with no columns, counts into `starts[1:]`."""
 
     def csr_product(
-        self, indptr: Ints, indices: Ints, values: Floats, x: Floats, out: Floats, /
+        self, indptr: Ints, indices: Ints, values: Floats | None, x: Floats, out: Floats, /
     ) -> None:
-        """out = A x, for a vector or for any number of columns."""
+        """out = A x, for a vector or for any number of columns. With no values, they are 1."""
 
     def sum_blocks(
         self,

@@ -1,7 +1,7 @@
 """Tangent spaces and curvature from samples."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -33,14 +33,17 @@ class LocalGeometry(Result):
         """The mean curvature vector, of shape (q, D)."""
         return np.asarray(np.einsum("qdii->qd", self.bending) / self.tangent.shape[2])
 
+    def _normals(self, mode: Literal["reduced", "complete"]) -> Floats:
+        mean, dim = self.mean_curvature[..., None], self.tangent.shape[2]
+        normal = np.linalg.qr(np.concatenate([self.tangent, mean], 2), mode)[0][..., dim:]
+        return np.asarray(normal * np.where((normal * mean).sum(axis=1, keepdims=True) < 0, -1, 1))
+
     @property
     def normal(self) -> Floats:
         """Orthonormal normal frames, (q, D, D - m). The first follows the mean curvature."""
-        count, ambient, dim = self.tangent.shape
+        count, ambient, _ = self.tangent.shape
         require_memory(16.0 * count * ambient**2, "the normal frames", "use fewer queries")
-        mean = self.mean_curvature[..., None]
-        normal = np.linalg.qr(np.concatenate([self.tangent, mean], 2), "complete")[0][..., dim:]
-        return np.asarray(normal * np.where((normal * mean).sum(axis=1, keepdims=True) < 0, -1, 1))
+        return self._normals("complete")
 
     @property
     def second_forms(self) -> Floats:
@@ -53,7 +56,8 @@ class LocalGeometry(Result):
         which is twice the regression paper's kappa."""
         if self.tangent.shape[1] == self.tangent.shape[2]:
             return np.zeros(self.tangent.shape[:2])
-        return np.linalg.eigvalsh(self.second_forms[:, 0])[:, ::-1]
+        first = self._normals("reduced")[..., 0]
+        return np.linalg.eigvalsh(np.einsum("qd,qdij->qij", first, self.bending))[:, ::-1]
 
 
 def local_geometry(

@@ -15,6 +15,7 @@ from .._runtime.threads import limit_threads
 from .._types import Floats, Sparse, public
 from ..linalg.null_space import SolverSettings
 from ..neighbors.estimators import Estimator
+from ..neighbors.index import median
 from ..neighbors.measured import PrecomputedSpace
 from ..neighbors.pattern import Pattern
 from ..neighbors.search import as_neighbor_count, coordinate_space
@@ -168,7 +169,7 @@ class LocallyLinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         space, n, auto = distinct.space, len(distinct.kept), self.n_neighbors == "auto"
         as_count(method.components, "n_components", 1, n - 1, f"X has {n} distinct rows")
         counts = [min(k, n - 1) for k in self._counts(n if auto else len(distinct.labels), method)]
-        radius = self._ball_radius() or float(np.median(distinct.distances[:, counts[0] - 1]))
+        radius = self._ball_radius() or median(distinct.distances[:, counts[0] - 1])
         if neighbors is None and (self.eps is None or not auto):
             why = f"method={method.name!r} with dim = {method.dim}, on {n} distinct rows"
             as_count(counts[-1], "n_neighbors", method.least_neighbors, None, why)

@@ -5,11 +5,9 @@ from typing import Any
 import numpy as np
 from scipy.sparse.linalg import LinearOperator
 
-from .._kernels import kernels
-from .._kernels.protocol import CsrArrays
 from .._types import Floats, Sparse, cached_property
 from ..neighbors.index import spread_sample
-from ..neighbors.pattern import csr_arrays
+from ..neighbors.pattern import Pattern
 from .operator import Averaging, Stored, matrix_free, places_of
 from .weights import Neighborhoods
 
@@ -18,16 +16,16 @@ _LONG_ROW = 48  # shorter ones gain less from a spatial order than reordering a 
 
 class _InGivenOrder:
     def __init__(self, matrix: Sparse) -> None:
-        self._matrix, self._rows = matrix, csr_arrays(matrix)
+        self._matrix, self._rows = matrix, (Pattern.of_matrix(matrix), matrix.data)
 
     @cached_property
-    def _columns(self) -> CsrArrays:
-        return csr_arrays(self._matrix.T.tocsr())
+    def _columns(self) -> tuple[Pattern, Floats]:
+        transposed = self._matrix.T.tocsr()
+        return Pattern.of_matrix(transposed), transposed.data
 
     def apply(self, x: Floats, transpose: bool) -> Floats:
-        matrix, out = self._columns if transpose else self._rows, np.empty(x.shape)
-        kernels().csr_product(*matrix, x, out)
-        return out
+        pattern, values = self._columns if transpose else self._rows
+        return pattern.times(values, x)
 
 
 class _Reordered:

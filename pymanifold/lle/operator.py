@@ -11,7 +11,7 @@ from .._kernels.protocol import BLOCK_ROWS
 from .._runtime.memory import require_memory
 from .._types import Bools, Floats, Ints, Sparse, cached_property
 from ..neighbors.index import NeighborIndex, spread_sample
-from ..neighbors.pattern import Pattern, csr_arrays, refuse_isolated
+from ..neighbors.pattern import Pattern, refuse_isolated
 from .weights import Neighborhoods, refuse_singular
 from .windows import Windows, find_windows
 
@@ -70,7 +70,7 @@ class _Blocks(NamedTuple):
 
     @classmethod
     def of(cls, matrix: Sparse) -> "_Blocks":
-        rows = *csr_arrays(matrix), BLOCK_ROWS
+        rows = *Pattern.of_matrix(matrix), matrix.data, BLOCK_ROWS
         counts = np.zeros(1 + -(-matrix.shape[0] // BLOCK_ROWS), np.int64)
         kernels().stack_rows(*rows, counts, None, None)
         pattern = Pattern.of_counts(counts)

@@ -28,9 +28,14 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _read(self, X: Any, *, fitting: bool, sparse: bool = True, least: int = 1) -> Rows:
         """Finite float64 rows. When `fitting` they are a copy, which the estimator may keep."""
-        plain = not fitting and type(X) is np.ndarray and not hasattr(self, "feature_names_in_")
-        if plain and X.dtype == float and X.shape[1:] == (self.n_features_in_,) and X.size:
-            return as_rows(X)  # scikit-learn's checks would cost more than a few queries do
+        # For a plain array, scikit-learn's checks would cost more than a small job does.
+        plain = type(X) is np.ndarray and X.dtype == float and X.ndim == 2 and X.size
+        if plain and len(X) >= least and not hasattr(self, "feature_names_in_"):
+            if fitting:
+                rows, self.n_features_in_ = as_rows(X.copy()), X.shape[1]
+                return rows
+            if X.shape[1] == self.n_features_in_:
+                return as_rows(X)
         refuse_unreadable(X, "X")
         rows = validate_data(
             self,

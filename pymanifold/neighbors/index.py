@@ -143,7 +143,7 @@ class NeighborIndex:
 
     @cached_property
     def _grid(self) -> GridSearcher | None:
-        if len(self) > 20_000 and _even_grid(spread_sample(self.scaled, 2048), 0.0) is None:
+        if len(self) > 16_000 and _even_grid(spread_sample(self.scaled, 2048), 0.0) is None:
             return None
         return _even_grid(self.scaled, 0.0)
 

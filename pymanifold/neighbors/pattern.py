@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from .._kernels import kernels
-from .._kernels.protocol import CsrArrays
 from .._runtime.threads import chunks
 from .._types import Bools, Floats, Ints, Sparse
 
@@ -45,7 +44,7 @@ class Pattern(NamedTuple):
 
     @property
     def counts(self) -> Ints:
-        return np.diff(self.indptr)
+        return self.indptr[1:] - self.indptr[:-1]
 
     @property
     def rows(self) -> Ints:
@@ -54,6 +53,12 @@ class Pattern(NamedTuple):
 
     def where(self, kept: Bools) -> "Pattern":
         return Pattern(np.append(0, kept.cumsum())[self.indptr], self.indices[kept])
+
+    def times(self, values: Floats | None, x: Floats) -> Floats:
+        """The matrix with these values, by default ones, times a vector or several columns."""
+        out = np.empty((len(self.indptr) - 1, *x.shape[1:]))
+        kernels().csr_product(*self, values, x, out)
+        return out
 
     def to_csr(self, values: Floats, columns: int | None = None) -> Sparse:
         """Wrap without a copy, unless there are too many entries for 32-bit indices."""
@@ -77,10 +82,6 @@ class Pattern(NamedTuple):
             for part in chunks(len(rows) * (k > 0), most_entries // (k + 1) ** power):
                 places = self.indptr[rows[part], None] + np.arange(k)
                 yield rows[part], self.indices[places].astype(np.int64)
-
-
-def csr_arrays(matrix: Sparse) -> CsrArrays:
-    return *Pattern.of_matrix(matrix), matrix.data
 
 
 def refuse_isolated(isolated: Bools, eps: float, names: Ints | None = None) -> None:

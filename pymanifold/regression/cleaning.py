@@ -8,7 +8,8 @@ from .._runtime.threads import serial_blas
 from .._types import Bools, Floats, Ints
 from ..geometry.charts import Form, Near, Samples, fit_locally
 from ..geometry.frames import patch_components
-from ..neighbors.index import NeighborIndex, row_norms
+from ..neighbors.index import NeighborIndex, median, row_norms
+from ..neighbors.pattern import Pattern
 
 _WITNESSES = 10  # neighbours that judge a point
 _LEAST_ROWS = 50
@@ -29,9 +30,9 @@ def merge_ties(points: Floats, targets: Floats, weights: Floats) -> Merged:
     """Sort the rows, and join equal ones. Their order, and which tie is whose neighbour, then
     cannot matter, and a weight of 2 is a row given twice."""
     order, labels = np.argsort(points[:, 0]), np.empty(len(points), np.int64)
-    if np.diff(points[order, 0]).all():
+    if np.diff((ordered := points.take(order, 0))[:, 0]).all():
         labels[order] = np.arange(len(order))
-        return Merged(points[order], targets[order], weights[order], labels, None)
+        return Merged(ordered, targets.take(order, 0), weights[order], labels, None)
     order = np.lexsort((weights, *targets.T, *points.T[::-1]))
     points, targets, weights = points[order], targets[order], weights[order]
     fresh = np.append(True, (points[1:] != points[:-1]).any(axis=1))
@@ -46,25 +47,32 @@ def merge_ties(points: Floats, targets: Floats, weights: Floats) -> Merged:
 
 def _strays(index: NeighborIndex, suspect: Bools, dim: int, k: int) -> Bools:
     """The suspects that stand well off the sheet which the other points near them form."""
-    rest = NeighborIndex(index.points[~suspect])
-    near = Near.of(rest, index.points[suspect], min(len(rest) - 1, max(2 * _WITNESSES, 3 * dim, k)))
-    variances, _, axes = patch_components(rest.scaled, near.members, dim + 1, axes=True)
-    offsets = near.queries - rest.scaled[near.members].mean(axis=1)
+    size = max(2 * _WITNESSES, 3 * dim, k) + 1
+    wider = min(len(index) - 1, round(size * (1 + 3 * suspect.mean())) + 6)
+    near = Near.of(index, index.points.compress(suspect, 0), wider)
+    weights = (trusted := ~suspect[near.members]) & (trusted.cumsum(axis=1) <= size)
+    weights = weights / np.maximum(counts := weights.sum(axis=1, keepdims=True), 1)
+    variances, _, axes = patch_components(
+        index.scaled, near.members, dim + 1, weights=weights, axes=True
+    )
+    offsets = near.queries - Pattern.of_table(near.members).times(weights.ravel(), index.scaled)
     along = row_norms(np.einsum("qmd,qd->qm", axes[:, :dim], offsets)) ** 2
     across = row_norms(offsets) ** 2 - along
     thickness = variances[:, dim] * (index.points.shape[1] - dim)
     found = suspect.copy()
     found[suspect] = across > np.maximum.reduce([along, 36 * thickness, 0.25 * variances[:, 0]])
+    found[suspect] &= counts[:, 0] > 2 * dim + 2
     return found
 
 
 def _wrong_targets(samples: Samples, members: Ints) -> Bools:
     index, (middles, limits) = samples.index, np.empty((2, *samples.targets.shape))
     for y, middle, limit in zip(samples.targets.T, middles.T, limits.T, strict=True):
-        around = np.sort(y[members], axis=1)
+        around = y.take(members)
+        around.sort(axis=1)
         middle[:], ranges = around[:, _WITNESSES // 2], around[:, -3] - around[:, 2]
         # Where most neighbourhoods are constant, the target is a label, and has no outliers.
-        typical = np.median(ranges)
+        typical = median(ranges)
         limit[:] = _GROSS * np.maximum(ranges, typical) if typical > 0 else np.inf
     excess = (abs(samples.targets - middles) / limits).max(axis=1)
     suspect = excess > 0.5
@@ -98,7 +106,9 @@ def find_outliers(samples: Samples, dim: int, k: int) -> Bools:
     distances, members = index.nearest(_WITNESSES)
     found = _wrong_targets(samples, members)
     # Only a few points of an even sample are this lonely, so few need the closer look.
-    lonely = distances[:, 2] > 0.8 ** (1 / dim) * distances[:, -1][members[:, :4]].min(axis=1)
+    lonely = distances[:, 2] > 0.8 ** (1 / dim) * distances[:, -1].copy().take(
+        members[:, :4].T
+    ).min(axis=0)
     if dim < min(index.points.shape[1], _WITNESSES) and 0 < lonely.mean() < 0.5:
         strays = _strays(index, lonely, dim, k)
         found |= strays & (strays.mean() <= _MOST_DROPPED)

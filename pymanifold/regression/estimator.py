@@ -8,7 +8,14 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_array, check_is_fitted
 
-from .._inputs import as_choice, as_count, as_positive, as_sample_weight, refuse_unreadable
+from .._inputs import (
+    as_choice,
+    as_count,
+    as_floats,
+    as_positive,
+    as_sample_weight,
+    refuse_unreadable,
+)
 from .._runtime.threads import limit_threads
 from .._types import Floats, public
 from ..geometry.charts import Form, Samples
@@ -109,8 +116,11 @@ class ManifoldRegressor(MultiOutputMixin, RegressorMixin, Estimator):  # type: i
         if y is None:
             raise ValueError("ManifoldRegressor requires y to be passed, but the target y is None")
         y = y(points) if callable(y) else y
-        refuse_unreadable(y, "y")
-        targets = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
+        if type(y) is np.ndarray and y.dtype == float and y.ndim in (1, 2) and y.size:
+            targets = as_floats(y, "y")
+        else:
+            refuse_unreadable(y, "y")
+            targets = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
         if len(targets) != len(points):
             raise ValueError(f"X has {len(points)} rows, but y has {len(targets)}")
         return np.asarray(targets)

@@ -143,8 +143,9 @@ def _dimension_range(held_out: HeldOut, dim: int) -> tuple[int, int]:
     index = held_out.samples.index
     near = held_out.near(min(len(index) - 2, max(27, round(2 * least_patch(dim)))))
     spreads = near.take(spread_sample(np.arange(len(near.queries)), 100)).spreads(index)
-    low = int(np.quantile((spreads >= THIN).sum(axis=1), 0.06, method="lower"))
-    high = int(np.quantile((spreads >= WIDE).sum(axis=1), 0.94, method="higher"))
+    tail = int(0.06 * (len(spreads) - 1))
+    low = int(np.sort((spreads >= THIN).sum(axis=1))[tail])
+    high = int(np.sort((spreads >= WIDE).sum(axis=1))[-1 - tail])
     return max(1, min(low, dim)), max(high, dim)
 
 

@@ -39,7 +39,7 @@ private:
         for (Size i = 0; i < order; ++i) trace += matrix[i * stride + i];
         const double ridge = trace > 0 ? c_ + reg_ * trace : 1;
         for (Size i = 0; i < order; ++i) matrix[i * stride + i] += ridge;
-        return cholesky(matrix, order, stride, kLeastPivot);
+        return cholesky(matrix, order, stride, kLeastPivot) > 0;
     }
 
     double by_covariance(const double* centre, const Index* row, Size count, Size k) {

@@ -16,6 +16,7 @@ constexpr double kOvershoot = 2;       // how far past their range the targets a
 
 // The fit is a linear smoother: value = sum of w_j (terms_j . dual) y_j, where dual solves the
 // normal equations for the terms at the foot point. The normal coordinates are fitted the same way.
+template <class T>
 class Chart {
 public:
     Chart(const ChartInputs& inputs, const ChartOutputs& outputs)
@@ -26,31 +27,39 @@ public:
           pca_(inputs.points, k_),
           length_(pca_.length),
           width_(pca_.width) {
-        const Size most = in_.dimension > 0 ? in_.dimension : pca_.order;
-        const Size terms = term_count(most), stride = round_up(terms, kPad);
+        const Size widest = in_.dimension > 0 ? in_.dimension : pca_.order;
+        const Size terms = term_count(widest), stride = padded<T>(terms);
         for (auto* rows : {&terms_, &weighted_}) rows->zeroed(terms * length_);
         for (auto* square : {&normal_matrix_, &factor_}) square->zeroed(terms * stride);
         for (auto* vector : {&at_foot_, &dual_, &query_z_, &foot_, &step_}) vector->zeroed(stride);
         for (auto* vector : {&query_, &miss_, &direction_}) vector->zeroed(width_);
         for (auto* vector : {&kernel_, &smoother_}) vector->zeroed(length_);
+        given_weights_.zeroed(in_.sample_weights ? k_ : 0);
+        distances_.zeroed(k_ + 1);
         y_.zeroed(targets_ * length_);
-        slopes_.zeroed(most * stride);
-        metric_.zeroed(most * round_up(most, kPad));
-        tangents_.zeroed(most * width_);
+        slopes_.zeroed(widest * stride);
+        metric_.zeroed(widest * padded<T>(widest));
+        tangents_.zeroed(widest * width_);
         moments_.zeroed(in_.quadratic ? terms * width_ : 0);
         coefficients_.zeroed(stride);
     }
 
-    void fit(Size query) {
-        load_patch(query);
+    void solve(Batch<T> batch) {
+        weigh_patch(batch);
+        place_chart(batch);
+        form_equations();
         for (Size r = 0; r < in_.ridges.rows(); ++r) {
             factorize(in_.ridges[r]);
             find_foot();
-            evaluate(out_.values.row(query) + r * targets_);
+            find_smoother();
+            for (Size t = 0; t < targets_; ++t) {
+                T value = evaluate(t);
+                batch.write(&value, 1, out_.values, r * targets_ + t);
+            }
         }
-        if (out_.details) describe(query);
-        if (out_.gradients || out_.spreads) differentiate(query);
-        if (out_.frames) measure_shape(query);
+        if (out_.details) describe(batch);
+        if (out_.gradients || out_.spreads) differentiate(batch);
+        if (out_.frames) measure_shape(batch);
     }
 
 private:
@@ -65,64 +74,84 @@ private:
             for (Size j = i; j < m_; ++j) visit(term++, i, j, i == j ? 1 : std::numbers::sqrt2);
     }
 
-    void load_patch(Size query) {
-        const double* distances = in_.distances.row(query);
-        const Size* members = in_.neighbors.row(query);
-        const double edge = distances[k_], spread = (edge - distances[0]) * (edge + distances[0]);
-        const double inverse = spread > 0 ? 1 / spread : 0;
-        double *weights = pca_.weights.data(), *kernel = kernel_.data();
+    void weigh_patch(Batch<T> batch) {
+        T *weights = pca_.weights.data(), *kernel = kernel_.data(), *distances = distances_.data();
+        batch.read(in_.distances, k_ + 1, distances);
+        batch.each([&](Size lane, Size query) {
+            const Size* members = in_.neighbors.row(query);
+            for (Size t = 0; t < targets_; ++t)
+                for (Size j = 0; j < k_; ++j)
+                    in_lane(y_[t * length_ + j], lane) = in_.targets[members[j] * targets_ + t];
+            if (in_.sample_weights)
+                for (Size j = 0; j < k_; ++j)
+                    in_lane(given_weights_[j], lane) = in_.sample_weights[members[j]];
+        });
+        const T edge = distances[k_], spread = (edge - distances[0]) * (edge + distances[0]);
+        const T inverse = spread > 0 ? 1 / spread : T{};
         for (Size j = 0; j < k_; ++j)
             weights[j] = kernel[j] =
                 (edge - distances[j]) * (edge + distances[j]) * inverse + 1e-12;
         if (in_.sample_weights)
-            for (Size j = 0; j < k_; ++j) weights[j] *= in_.sample_weights[members[j]];
+            for (Size j = 0; j < k_; ++j) weights[j] *= given_weights_[j];
         Doubles total{};
-        for (Size j = 0; j < length_; j += kLanes) total += load(weights + j);
-        const double share = 1 / sum(total);
+        for (Size j = 0; j < length_; j += kStep<T>) total += load(weights + j);
+        const T share = 1 / row_total<T>(total);
         for (Size j = 0; j < length_; ++j) {
             weights[j] *= share;
             kernel[j] *= share;
         }
-        for (Size t = 0; t < targets_; ++t)
-            for (Size j = 0; j < k_; ++j)
-                y_[t * length_ + j] = in_.targets[members[j] * targets_ + t];
+    }
 
-        pca_.load(members, nullptr);
+    void place_chart(Batch<T> batch) {
+        pca_.load(batch, in_.neighbors, {});
         m_ = in_.dimension;
         pca_.find_leading(std::max<Size>(m_, 1));
-        const double leading = std::sqrt(pca_.variances[0]);
+        const T leading = square_root(pca_.variances[0]);
         if (m_ == 0) m_ = pca_.find_span();
         count_ = term_count(m_);
-        stride_ = round_up(count_, kPad);
+        stride_ = padded<T>(count_);
 
-        double farthest = 0;
-        std::fill_n(smoother_.data(), length_, 0.0);
-        for (Size i = 0; i < m_; ++i)
-            for (Size j = 0; j < length_; ++j)
-                smoother_[j] += std::pow(pca_.scores[i * length_ + j], 2);
-        for (Size j = 0; j < k_; ++j) farthest = std::max(farthest, smoother_[j]);
-        farthest = std::sqrt(farthest);
-        unit_ = std::max(leading, 0.01 * farthest);
-        if (!(unit_ > 0)) unit_ = 1;
+        Doubles squares{};
+        for (Size j = 0; j < length_; j += kStep<T>) {
+            Doubles square{};
+            for (Size i = 0; i < m_; ++i)
+                square += load(&pca_.scores[i * length_ + j]) * load(&pca_.scores[i * length_ + j]);
+            squares = most(squares, square);
+        }
+        T farthest{};
+        if constexpr (kProblems<T> == 1) {
+            farthest = square_root(most(squares));
+        } else {
+            farthest = square_root(squares);
+        }
+        unit_ = most(leading, 0.01 * farthest);
+        unit_ = unit_ > 0 ? unit_ : constant<T>(1);
         reach_ = kReach * farthest / unit_;
 
-        const double* origin = in_.points.row(members[0]);
-        const double per_unit = 1 / unit_;
-        for (Size a = 0; a < pca_.dimension; ++a)
-            query_[a] = (in_.queries.row(query)[a] - origin[a] - pca_.mean[a]) * per_unit;
+        batch.each([&](Size lane, Size query) {
+            const double *point = in_.queries.row(query),
+                         *origin = in_.points.row(in_.neighbors.row(query)[0]);
+            for (Size a = 0; a < pca_.dimension; ++a)
+                in_lane(query_[a], lane) = point[a] - origin[a];
+        });
+        const T per_unit = 1 / unit_;
+        for (Size a = 0; a < pca_.dimension; ++a) query_[a] = (query_[a] - pca_.mean[a]) * per_unit;
         for (Size i = 0; i < m_; ++i)
             query_z_[i] = dot(query_.data(), &pca_.axes[i * width_], width_);
+    }
 
-        double* terms = terms_.data();
-        std::fill_n(terms, k_, 1.0);
+    void form_equations() {
+        const T per_unit = 1 / unit_, *weights = pca_.weights.data();
+        T* terms = terms_.data();
+        std::fill_n(terms, k_, constant<T>(1));
         for (Size at = 0; at < m_ * length_; ++at) terms[length_ + at] = pca_.scores[at] * per_unit;
         each_quadratic([&](Size term, Size i, Size j, double factor) {
-            for (Size at = 0; at < length_; at += kLanes)
+            for (Size at = 0; at < length_; at += kStep<T>)
                 store(terms + term * length_ + at, factor * load(terms + (1 + i) * length_ + at) *
                                                        load(terms + (1 + j) * length_ + at));
         });
         for (Size term = 0; term < count_; ++term)
-            for (Size at = 0; at < length_; at += kLanes)
+            for (Size at = 0; at < length_; at += kStep<T>)
                 store(&weighted_[term * length_ + at],
                       load(terms + term * length_ + at) * load(weights + at));
         row_products(weighted_.data(), count_, terms, count_, length_, normal_matrix_.data(),
@@ -130,9 +159,9 @@ private:
 
         if (!curved()) return;
         for (Size term = 0; term < count_; ++term) {
-            double* moment = &moments_[term * width_];
+            T* moment = &moments_[term * width_];
             pca_.to_ambient(&weighted_[term * length_], moment);
-            for (Size at = 0; at < width_; at += kLanes) {
+            for (Size at = 0; at < width_; at += kStep<T>) {
                 Doubles value = load(moment + at) * per_unit;
                 for (Size i = 0; i < m_; ++i)
                     value -=
@@ -149,8 +178,8 @@ private:
         cholesky(factor_.data(), count_, stride_, kLeastPivot);
         if (!curved()) return;
         // The coefficients of the normal coordinates, for all of them at once.
-        double* bend = bend_.reserve(count_ * width_);
-        for (Size at = 0; at < width_; at += kLanes) {
+        T* bend = bend_.reserve(count_ * width_);
+        for (Size at = 0; at < width_; at += kStep<T>) {
             for (Size j = 0; j < count_; ++j) {
                 Doubles value = load(&moments_[j * width_ + at]);
                 for (Size i = 0; i < j; ++i)
@@ -168,31 +197,31 @@ private:
 
     // The terms at the foot point, and the vector from that point of the chart to the query.
     void place_foot() {
-        at_foot_[0] = 1;
+        at_foot_[0] = constant<T>(1);
         std::copy_n(foot_.data(), m_, &at_foot_[1]);
         each_quadratic([&](Size term, Size i, Size j, double factor) {
             at_foot_[term] = factor * foot_[i] * foot_[j];
         });
         combine_rows(foot_.data(), pca_.axes.data(), m_, width_, direction_.data());
         combine_rows(at_foot_.data(), bend_.data(), curved() ? count_ : 0, width_, miss_.data());
-        for (Size at = 0; at < width_; at += kLanes)
+        for (Size at = 0; at < width_; at += kStep<T>)
             store(&miss_[at], load(&query_[at]) - load(&direction_[at]) - load(&miss_[at]));
     }
 
     // The derivatives of the terms, the chart's tangents, and the factor of their Gram matrix.
     void linearize() {
-        const Size stride = round_up(m_, kPad);
-        std::fill_n(slopes_.data(), m_ * stride_, 0.0);
-        for (Size i = 0; i < m_; ++i) slopes_[i * stride_ + 1 + i] = 1;
+        const Size stride = padded<T>(m_);
+        std::fill_n(slopes_.data(), m_ * stride_, T{});
+        for (Size i = 0; i < m_; ++i) slopes_[i * stride_ + 1 + i] = constant<T>(1);
         each_quadratic([&](Size term, Size i, Size j, double factor) {
             slopes_[i * stride_ + term] += factor * foot_[j];
             slopes_[j * stride_ + term] += factor * foot_[i];
         });
         for (Size i = 0; i < m_; ++i) {
-            double* tangent = &tangents_[i * width_];
+            T* tangent = &tangents_[i * width_];
             combine_rows(&slopes_[i * stride_], bend_.data(), curved() ? count_ : 0, width_,
                          tangent);
-            add_scaled(1, &pca_.axes[i * width_], width_, tangent);
+            add_scaled(constant<T>(1), &pca_.axes[i * width_], width_, tangent);
         }
         if (!curved()) return;
         row_products(tangents_.data(), m_, tangents_.data(), m_, width_, metric_.data(), stride,
@@ -200,12 +229,14 @@ private:
         cholesky(metric_.data(), m_, stride, kLeastPivot);
     }
 
-    bool shorten(double* vector, double most) const {
-        double norm = 0;
+    // Returns 1 if it had to, and otherwise 0.
+    T shorten(T* vector, T longest) const {
+        T norm{};
         for (Size i = 0; i < m_; ++i) norm += vector[i] * vector[i];
-        if (norm <= most * most) return false;
-        for (Size i = 0; i < m_; ++i) vector[i] *= most / std::sqrt(norm);
-        return true;
+        const auto within = norm <= longest * longest;
+        const T factor = within ? constant<T>(1) : longest / square_root(norm);
+        for (Size i = 0; i < m_; ++i) vector[i] *= factor;
+        return within ? T{} : constant<T>(1);
     }
 
     void find_foot() {
@@ -215,64 +246,66 @@ private:
             linearize();
             for (Size i = 0; i < m_; ++i)
                 step_[i] = dot(&tangents_[i * width_], miss_.data(), width_);
-            cholesky_solve(metric_.data(), m_, round_up(m_, kPad), step_.data());
-            shorten(step_.data(), 1);
+            cholesky_solve(metric_.data(), m_, padded<T>(m_), step_.data());
+            shorten(step_.data(), constant<T>(1));
             for (Size i = 0; i < m_; ++i) foot_[i] += step_[i];
         }
         limited_ = shorten(foot_.data(), reach_);
         place_foot();
     }
 
-    void evaluate(double* values) {
+    void find_smoother() {
         std::copy_n(at_foot_.data(), count_, dual_.data());
         cholesky_solve(factor_.data(), count_, stride_, dual_.data());
         combine_rows(dual_.data(), weighted_.data(), count_, length_, smoother_.data());
-        for (Size t = 0; t < targets_; ++t) {
-            const double* y = &y_[t * length_];
-            double low = y[0], high = y[0];
-            for (Size j = 1; j < k_; ++j) {
-                low = std::min(low, y[j]);
-                high = std::max(high, y[j]);
-            }
-            // The smoother sums to 1 only up to rounding, which a large level would magnify.
-            Doubles change{};
-            for (Size j = 0; j < length_; j += kLanes)
-                change = fused(load(&smoother_[j]), load(y + j) - y[0], change);
-            const double value = y[0] + sum(change), slack = kOvershoot * (high - low);
-            values[t] = std::clamp(value, low - slack, high + slack);
-            limited_ = limited_ || values[t] != value;
-        }
     }
 
-    void describe(Size query) const {
-        double variance = 0;
-        for (Size j = 0; j < k_; ++j)
-            variance += smoother_[j] * smoother_[j] /
-                        (in_.sample_weights ? in_.sample_weights[in_.neighbors.row(query)[j]] : 1);
-        double* details = out_.details.row(query);
-        details[0] = unit_ * std::sqrt(dot(miss_.data(), miss_.data(), width_));
-        details[1] = variance;
-        details[2] = static_cast<double>(limited_);
+    T evaluate(Size target) {
+        const T* y = &y_[target * length_];
+        T low = y[0], high = y[0];
+        for (Size j = 1; j < k_; ++j) {
+            low = least(low, y[j]);
+            high = most(high, y[j]);
+        }
+        // The smoother sums to 1 only up to rounding, which a large level would magnify.
+        Doubles change{};
+        for (Size j = 0; j < length_; j += kStep<T>)
+            change = fused(load(&smoother_[j]), load(y + j) - y[0], change);
+        const T value = y[0] + row_total<T>(change), slack = kOvershoot * (high - low);
+        const T bounded = least(high + slack, most(low - slack, value));
+        limited_ = bounded == value ? limited_ : constant<T>(1);
+        return bounded;
+    }
+
+    void describe(Batch<T> batch) const {
+        T variance{};
+        for (Size j = 0; j < k_; ++j) {
+            const T square = smoother_[j] * smoother_[j];
+            variance += in_.sample_weights ? square / given_weights_[j] : square;
+        }
+        T details[] = {unit_ * square_root(dot(miss_.data(), miss_.data(), width_)), variance,
+                       limited_};
+        batch.write(details, 3, out_.details);
     }
 
     // Rewrites m rows, `step` apart, from the chart's coordinates into orthonormal ones.
-    void to_orthonormal(double* rows, Size step) const {
-        const Size stride = round_up(m_, kPad);
+    void to_orthonormal(T* rows, Size step) const {
+        const Size stride = padded<T>(m_);
         for (Size i = 0; i < m_; ++i) {
-            double* row = rows + i * step;
+            T* row = rows + i * step;
             for (Size e = 0; e < i; ++e)
                 add_scaled(-metric_[e * stride + i], rows + e * step, width_, row);
             for (Size a = 0; a < width_; ++a) row[a] *= metric_[i * stride + i];
         }
     }
 
-    void measure_shape(Size query) {
+    void measure_shape(Batch<T> batch) {
         linearize();
-        double* hessian = hessian_.zeroed(m_ * m_ * width_);
+        T* hessian = hessian_.zeroed(m_ * m_ * width_);
         if (curved()) {
             to_orthonormal(tangents_.data(), width_);
             each_quadratic([&](Size term, Size i, Size j, double factor) {
-                double* normal = direction_.data();
+                T* normal = direction_.data();
                 std::copy_n(&bend_[term * width_], width_, normal);
                 for (Size e = 0; e < m_; ++e)
                     add_scaled(-dot(normal, &tangents_[e * width_], width_), &tangents_[e * width_],
@@ -285,18 +318,18 @@ private:
         }
         const Size dimension = pca_.dimension;
         for (Size i = 0; i < m_; ++i)
-            std::copy_n(&tangents_[i * width_], dimension, out_.frames.row(query) + i * dimension);
+            batch.write(&tangents_[i * width_], dimension, out_.frames, i * dimension);
         for (Size i = 0; i < m_ * m_; ++i)
-            std::copy_n(hessian + i * width_, dimension, out_.bending.row(query) + i * dimension);
+            batch.write(hessian + i * width_, dimension, out_.bending, i * dimension);
     }
 
     // The share of the noise that the residuals keep: sum of kernel_j (1 - leverage_j).
-    double freedom() {
-        double left = 0;
+    T freedom() {
+        T left{};
         for (Size j = 0; j < k_; ++j) {
             for (Size term = 0; term < count_; ++term) dual_[term] = terms_[term * length_ + j];
             cholesky_solve(factor_.data(), count_, stride_, dual_.data());
-            double leverage = 0;
+            T leverage{};
             for (Size term = 0; term < count_; ++term)
                 leverage += dual_[term] * weighted_[term * length_ + j];
             left += kernel_[j] * (1 - leverage);
@@ -304,43 +337,43 @@ private:
         return left;
     }
 
-    void differentiate(Size query) {
+    void differentiate(Batch<T> batch) {
         if (out_.gradients) linearize();
-        const double left = out_.spreads ? std::max(freedom(), 1e-300) : 0;
+        const T left = out_.spreads ? most(freedom(), constant<T>(1e-300)) : T{};
         for (Size t = 0; t < targets_; ++t) {
-            double* y = &y_[t * length_];
+            T* y = &y_[t * length_];
             for (Size j = k_ - 1; j >= 0; --j) y[j] -= y[0];
-            double* coefficients = coefficients_.zeroed(stride_);
+            T* coefficients = coefficients_.zeroed(stride_);
             row_products(y, 1, weighted_.data(), count_, length_, coefficients, stride_);
             cholesky_solve(factor_.data(), count_, stride_, coefficients);
             if (out_.spreads) {
                 combine_rows(coefficients, terms_.data(), count_, length_, smoother_.data());
-                double squares = 0;
+                T squares{};
                 for (Size j = 0; j < k_; ++j)
-                    squares += pca_.weights[j] * std::pow(y[j] - smoother_[j], 2);
-                out_.spreads.row(query)[t] = std::sqrt(squares / left);
+                    squares += pca_.weights[j] * (y[j] - smoother_[j]) * (y[j] - smoother_[j]);
+                T spread = square_root(squares / left);
+                batch.write(&spread, 1, out_.spreads, t);
             }
             if (!out_.gradients) continue;
             for (Size i = 0; i < m_; ++i)
                 step_[i] = dot(&slopes_[i * stride_], coefficients, stride_) / unit_;
-            if (curved()) cholesky_solve(metric_.data(), m_, round_up(m_, kPad), step_.data());
+            if (curved()) cholesky_solve(metric_.data(), m_, padded<T>(m_), step_.data());
             combine_rows(step_.data(), tangents_.data(), m_, width_, direction_.data());
-            std::copy_n(direction_.data(), pca_.dimension,
-                        out_.gradients.row(query) + t * pca_.dimension);
+            batch.write(direction_.data(), pca_.dimension, out_.gradients, t * pca_.dimension);
         }
     }
 
     const ChartInputs& in_;
     const ChartOutputs& out_;
     Size k_, targets_;
-    PatchPca pca_;
+    PatchPca<T> pca_;
     Size length_, width_, m_ = 0, count_ = 0, stride_ = 0;
-    double unit_ = 1, reach_ = 0;
-    bool limited_ = false;
-    Buffer<double> terms_, weighted_, y_, kernel_, smoother_;  // along the patch
-    Buffer<double> query_, miss_, direction_, tangents_, moments_, bend_, hessian_;   // ambient
-    Buffer<double> normal_matrix_, factor_, at_foot_, dual_, coefficients_, slopes_;  // by term
-    Buffer<double> query_z_, foot_, step_, metric_;  // in the chart
+    T unit_{}, reach_{}, limited_{};
+    Buffer<T> terms_, weighted_, y_, kernel_, smoother_, distances_,
+        given_weights_;                                                          // along the patch
+    Buffer<T> query_, miss_, direction_, tangents_, moments_, bend_, hessian_;   // ambient
+    Buffer<T> normal_matrix_, factor_, at_foot_, dual_, coefficients_, slopes_;  // by term
+    Buffer<T> query_z_, foot_, step_, metric_;                                   // in the chart
 };
 
 }  // namespace
@@ -348,10 +381,10 @@ private:
 void fit_charts(const ChartInputs& inputs, const ChartOutputs& outputs) {
     const Size k = inputs.neighbors.cols(), dimension = inputs.points.cols();
     const Size work = 2000 + k * (dimension + 8) * (8 + std::min(k, dimension)) / 8;
-    parallel_for(inputs.queries.rows(), 4 + grain_for(work), [&](Size begin, Size end) {
-        Chart chart(inputs, outputs);
-        for (Size query = begin; query < end; ++query) chart.fit(query);
-    });
+    const Size count = inputs.queries.rows();
+    if (batched(k - 1, dimension))
+        return solve_batches<Chart, Doubles>(count, 4 * work, inputs, outputs);
+    solve_batches<Chart, double>(count, work, inputs, outputs);
 }
 
 }  // namespace pm

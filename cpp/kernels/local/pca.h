@@ -6,35 +6,44 @@
 
 namespace pm {
 
+// Whether patches are small enough that a batch of them stays in the first cache.
+inline bool batched(Size k, Size dimension) {
+    return dimension <= std::min(k, kMostBatched) && k * dimension <= 640;
+}
+
 // Rows are padded with zeros: to `length` along the patch, and to `width` along the coordinates.
+template <class T>
 class PatchPca {
 public:
     PatchPca(Input points, Size k);
 
-    // Weights must sum to 1. With no `centre`, offsets are from the weighted mean.
-    void load(const Size* members, const double* centre);
+    // Weights must sum to 1. With no `centres`, offsets are from the weighted mean, and `mean` is
+    // its own offset from the first member.
+    void load(Batch<T> batch, View<const Size> members, Input centres);
 
     void find_leading(Size count);  // variances, axes and scores of the first `count`
     void find_variances();          // all `order` variances, and nothing else
     Size find_span();               // axes and scores of any basis of the offsets; returns its size
 
     // sum of factors[j] * offset[j], and the reverse: offset[j] . direction for each j.
-    void to_ambient(const double* factors, double* out) const;
-    void to_patch(const double* direction, double* out) const;
+    void to_ambient(const T* factors, T* out) const;
+    void to_patch(const T* direction, T* out) const;
 
     Size k, dimension, length, width, order;
-    Buffer<double> weights, mean, variances, axes, scores;
-    double total_variance = 0;
+    Buffer<T> weights, mean, variances, axes, scores;
+    T total_variance{};
 
 private:
     void form_matrix();
-    bool iterate(Size count);
-    void orthonormalize(double* rows, Size count, Size row_length) const;
+    bool iterate(Size count)
+        requires(kProblems<T> == 1);
+    Size find_dual_span()
+        requires(kProblems<T> == 1);
 
     Input points_;
     bool dual_;  // the k x k matrix is the smaller, and offsets are stored point by point
     Size stride_;
-    Buffer<double> offsets_, scaled_, roots_, matrix_, basis_, image_, small_;
+    Buffer<T> offsets_, scaled_, roots_, matrix_, basis_, image_, small_;
 };
 
 // For each row of `members`. Outputs other than `variances` are optional. `scores` is patches x

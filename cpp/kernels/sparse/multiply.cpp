@@ -1,6 +1,6 @@
 #include "kernels/sparse/multiply.h"
 
-#include <algorithm>
+#include <vector>
 
 #include "support/parallel.h"
 #include "support/simd.h"
@@ -39,13 +39,16 @@ void row_times_block(const Index* columns, const double* values, Size count, Inp
 void csr_product(View<const Size> indptr, View<const Index> indices, Input values, Input x,
                  Output out) {
     const Size n = out.rows(), width = x.cols(), entries = indptr[n];
-    parallel_for(n, grain_for(8 * entries / n * (1 + width / 8)), [=](Size begin, Size end) {
+    parallel_for(n, grain_for(8 * entries / (n + 1) * (1 + width / 8)), [=](Size begin, Size end) {
+        std::vector<double> ones;
         for (Size i = begin; i < end; ++i) {
             const Size first = indptr[i], count = indptr[i + 1] - first;
+            if (!values && std::ssize(ones) < count) ones.resize(count, 1.0);
+            const double* row = values ? values.data + first : ones.data();
             if (width == 1) {
-                out[i] = row_times_vector(&indices[first], &values[first], count, x.data);
+                out[i] = row_times_vector(indices.data + first, row, count, x.data);
             } else {
-                row_times_block(&indices[first], &values[first], count, x, &out[i * width]);
+                row_times_block(indices.data + first, row, count, x, &out[i * width]);
             }
         }
     });

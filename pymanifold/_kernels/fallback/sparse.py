@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import coo_array, csr_array, diags_array
 from scipy.sparse.linalg import splu
 
-from ..._runtime.threads import interruptible
+from ..._runtime.threads import interruptible, map_chunks
 from ..._types import Floats, Ints, Sparse
 
 
@@ -57,8 +57,14 @@ def stack_rows(
         columns[:], stacked[:] = blocks.indices, blocks.data[..., 0]
 
 
-def csr_product(indptr: Ints, indices: Ints, values: Floats, x: Floats, out: Floats) -> None:
-    out[:] = _csr(indptr, indices, values, len(x)) @ x
+def csr_product(indptr: Ints, indices: Ints, values: Floats | None, x: Floats, out: Floats) -> None:
+    def multiply(part: slice) -> None:
+        starts = indptr[part.start : part.stop + 1]
+        entries = slice(starts[0], starts[-1])
+        factors = np.ones(starts[-1] - starts[0]) if values is None else values[entries]
+        out[part] = _csr(starts - starts[0], indices[entries], factors, len(x)) @ x
+
+    map_chunks(multiply, len(out), 2**19 * len(out) // (len(indices) + 1))
 
 
 def sum_blocks(
