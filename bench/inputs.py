@@ -12,6 +12,10 @@ def generator():
     return np.random.default_rng(2027)
 
 
+def uniform(n, features):
+    return generator().random((n, features))
+
+
 def roll(n, seed=7):
     return np.ascontiguousarray(make_swiss_roll(n, random_state=seed)[0])
 

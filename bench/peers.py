@@ -14,6 +14,7 @@ from scipy.special import jv, jvp
 from sklearn.neighbors import NearestNeighbors
 
 CORES = len(os.sched_getaffinity(0))
+DEGENERATE_SHARE = 0.24105268788176  # of eps, on the disc
 
 
 def searches(X, k, queries=None, trees=True, brute=False):
@@ -107,7 +108,7 @@ def disc_coefficients(s):
 
 def shoot(value, order, eps, **options):
     """The regular solution across the disc's layer, in the angle arcsin(depth / eps)."""
-    start = np.arcsin(0.24105268788176)
+    start = np.arcsin(DEGENERATE_SHARE)
 
     def terms(angle):
         normal, tangential, drift = disc_coefficients(np.sin(angle))
@@ -126,22 +127,35 @@ def shoot(value, order, eps, **options):
     )
 
 
-def shooting_spectrum(eps, count):
+def disc_roots(mismatch, count):
     """A coarse scan for brackets, then brentq, for each order."""
-
-    def mismatch(k, order):
-        u, slope = shoot(k * k / 8, order, eps).y[:, -1]
-        return jv(order, k * (1 - eps)) * slope - k * jvp(order, k * (1 - eps)) * u
-
     values, top = [0.0], 2 * count**0.5
     for order in range(int(top)):
         scan = np.linspace(max(order, 1), top, int((top - order) / 2) + 2)
         signs = np.sign([mismatch(k, order) for k in scan])
         for at in np.flatnonzero(np.diff(signs)):
-            values += [brentq(mismatch, *scan[at : at + 2], (order,), xtol=1e-11) ** 2 / 8] * (
-                1 + (order > 0)
-            )
+            k = brentq(mismatch, *scan[at : at + 2], (order,), xtol=1e-11)
+            values += [k * k / 8] * (1 + (order > 0))
     return np.sort(values)[:count]
+
+
+def shooting_spectrum(eps, count):
+    def mismatch(k, order):
+        u, slope = shoot(k * k / 8, order, eps).y[:, -1]
+        return jv(order, k * (1 - eps)) * slope - k * jvp(order, k * (1 - eps)) * u
+
+    return disc_roots(mismatch, count)
+
+
+def limit_values(count):
+    _, tangential, drift = disc_coefficients(DEGENERATE_SHARE)
+
+    def mismatch(k, order):
+        u = jv(order, k)
+        slope = k * jv(order - 1, k) - order * u
+        return (k * k / 8 + order**2 * tangential) * u - (tangential + np.pi * drift) * slope
+
+    return disc_roots(mismatch, count)
 
 
 def local_plane(X, y, queries, k, ridge=1e-3):

@@ -42,6 +42,11 @@ def race_lines(rows, with_target):
         )
 
 
+def alone_lines(rows):
+    yield from ("| Work | Time |", "|---|--:|")
+    yield from (f"| {row['work']} | {seconds(row['ours'])} |" for row in rows)
+
+
 def figure_lines(rows):
     yield from ("| Work | Measured | Against |", "|---|---|---|")
     yield from (f"| {row['work']} | {row['measured']} | {row['against']} |" for row in rows)
@@ -83,7 +88,10 @@ parts = {
     ]
 }
 for name, rows in tables.items():
-    parts[name] = race_lines(rows, name != "survey") if "peers" in rows[0] else figure_lines(rows)
+    if "peers" in rows[0]:
+        parts[name] = race_lines(rows, with_target=name in ("targets", "fallback", "solvers"))
+    else:
+        parts[name] = (alone_lines if "ours" in rows[0] else figure_lines)(rows)
 if "targets" in tables:
     headline = [row for row in tables["targets"] if any(word in row["work"] for word in HEADLINE)]
     parts["headline"] = race_lines(headline, with_target=False)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from . import plot
+from ._arrays import spread_sample
 from ._inputs import as_count, as_points
 from ._runtime.progress import report
 from ._runtime.threads import map_chunks, serial_blas
@@ -17,7 +18,6 @@ from .limit.equation import is_dirichlet
 from .limit.modes import MOST_VALUES
 from .limit.operator import LimitOperator, OperatorSpectrum
 from .lle.spectrum import lle_spectrum
-from .neighbors.index import spread_sample
 from .neighbors.search import radius_neighbors
 
 CAVEAT = "D_eps models the matrix only to a few percent: more points do not close that gap."

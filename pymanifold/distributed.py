@@ -14,10 +14,11 @@ import dask.array as da
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
+from ._arrays import spread_sample
 from ._inputs import MOST_POINTS, as_count, as_points, as_positive, storage_precision
 from ._types import Floats, Ints
 from .lle.weights import Ridge, median_radius, scaled_regularizer, solve_weights
-from .neighbors.index import NeighborIndex, spread_sample
+from .neighbors.index import NeighborIndex
 from .neighbors.pattern import Pattern, refuse_isolated
 from .neighbors.search import as_neighbor_count
 

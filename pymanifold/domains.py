@@ -2,14 +2,18 @@
 
 import math
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import numpy as np
 from numpy.polynomial import Chebyshev
 
+from ._arrays import row_norms
 from ._inputs import as_count, as_points, as_positive
 from ._runtime.memory import require_memory
 from ._types import Floats, Seed, cached_property, public
+
+_MOST_DIMENSIONS = 20
 
 
 def ball_volume(dim: int) -> float:
@@ -58,7 +62,7 @@ class RadialDomain:
     def __init__(
         self, dim: int, warp: Callable[[Floats], Floats], outer: float, inner: float = 0.0
     ) -> None:
-        self.dim = as_count(dim, "dim", 1, 20)
+        self.dim = as_count(dim, "dim", 1, _MOST_DIMENSIONS)
         self.outer = as_positive(outer, "outer")
         self.inner = as_positive(inner, "inner", self.outer, or_zero=True)
         # The series, unlike the user's function, can be pickled and taken at complex points.
@@ -119,11 +123,14 @@ class RadialDomain:
         points = self.warp(radii)[:, None] * directions
         return points if self._height is None else np.column_stack([points, self._height(radii)])
 
+    def _level_radii(self, widths: Floats) -> Floats:
+        return np.asarray(
+            self.inner + (widths - self.warp(self.inner)) / self.warp.deriv()(self.inner)
+        )
+
     def _radii(self, points: Floats, widths: Floats) -> Floats:
         if self._height is None:
-            return np.asarray(
-                self.inner + (widths - self.warp(self.inner)) / self.warp.deriv()(self.inner)
-            )
+            return self._level_radii(widths)
         # The height alone is ill-conditioned where the surface is level: project onto the profile.
         r = _invert(self._height, points[:, -1])
         slope, rise = self.warp.deriv(), self._height.deriv()
@@ -136,11 +143,18 @@ class RadialDomain:
         """The number of coordinates of a point."""
         return self.dim + (self._height is not None)
 
+    def _centred(self, X: Any) -> Floats:
+        return as_points(X, columns=self.ambient_dim)
+
+    def radii(self, X: Any) -> Floats:
+        """The radius r of each point."""
+        points = self._centred(X)
+        return self._radii(points, row_norms(points[:, : self.dim]))
+
     def polar(self, X: Any) -> tuple[Floats, Floats]:
         """The radius and the unit direction of each point."""
-        points = as_points(X, columns=self.ambient_dim)
-        across = points[:, : self.dim]
-        widths = np.sqrt(np.einsum("nd,nd->n", across, across))
+        points = self._centred(X)
+        widths = row_norms(across := points[:, : self.dim])
         directions = across / np.where(widths > 0, widths, 1.0)[:, None]
         directions[widths == 0, 0] = 1.0
         return self._radii(points, widths), directions
@@ -152,7 +166,7 @@ class RadialDomain:
 
     def depth(self, X: Any) -> Floats:
         """Each point's distance to the boundary, along the manifold. Outside it is negative."""
-        return self.depth_at(self.polar(X)[0])
+        return self.depth_at(self.radii(X))
 
     def _at_volume(self, shares: Floats, directions: Floats) -> Floats:
         return self.embed(_invert(self._enclosed, shares * self.volume), directions)
@@ -162,7 +176,7 @@ class RadialDomain:
         n, generator = as_count(n, "n"), np.random.default_rng(rng)
         require_memory(32.0 * n * (self.dim + 2), f"a sample of n = {n:,}", "ask for fewer points")
         directions = generator.standard_normal((n, self.dim))
-        directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+        directions /= row_norms(directions)[:, None]
         return self._at_volume(generator.random(n), directions)
 
     def grid(self, m: int) -> Floats:
@@ -175,11 +189,15 @@ class RadialDomain:
         require_memory(24.0 * self.dim * float(m) ** self.dim, f"a grid with m = {m:,}", "lower m")
         if self._height is None:
             side = np.linspace(-self._widest, self._widest, m)
-            points = np.stack(np.meshgrid(*[side] * self.dim, indexing="ij"), -1).reshape(
-                -1, self.dim
-            )
+            widths = np.sqrt(reduce(np.add.outer, [side**2] * self.dim)).ravel()
             # Points exactly on a boundary belong to the domain, however they were rounded.
-            return points[self.depth(points) >= -1e-13 * self.outer]
+            inside = self.depth_at(self._level_radii(widths)) >= -1e-13 * self.outer
+            points = np.empty((np.count_nonzero(inside), self.dim))
+            for axis, spread in enumerate(
+                np.meshgrid(*[side] * self.dim, indexing="ij", copy=False)
+            ):
+                points[:, axis] = spread[inside.reshape(spread.shape)]
+            return points
         if self.dim != 2:
             raise ValueError("a curved domain has a grid only for dim = 2: use sample()")
         steps = np.arange(round(m * m * math.pi / 4))
@@ -193,9 +211,16 @@ class RadialDomain:
 
 
 class _Flat(RadialDomain):
+    """A(r) = r, so nothing needs fitting or checking."""
+
+    _height = None
+
     def __init__(self, dim: int, outer: float, inner: float = 0.0) -> None:
-        super().__init__(dim, lambda r: r, outer, inner)
-        self.warp = Chebyshev.identity((self.inner, self.outer))
+        self.dim, self.outer, self.inner = as_count(dim, "dim", 1, _MOST_DIMENSIONS), outer, inner
+        self.warp, self.has_centre = Chebyshev.identity((inner, outer)), inner < 1e-12 * outer
+
+    def _level_radii(self, widths: Floats) -> Floats:
+        return widths
 
     @property
     def _widest(self) -> float:
@@ -203,7 +228,8 @@ class _Flat(RadialDomain):
 
     def _at_volume(self, shares: Floats, directions: Floats) -> Floats:
         low, high = self.inner**self.dim, self.outer**self.dim
-        return np.asarray((low + shares[:, None] * (high - low)) ** (1 / self.dim) * directions)
+        directions *= (low + shares[:, None] * (high - low)) ** (1 / self.dim)
+        return directions
 
 
 @public
@@ -252,8 +278,8 @@ class Interval(_Flat):
     def embed(self, radii: Floats, directions: Floats) -> Floats:
         return np.asarray(0.5 + radii[:, None] * directions)
 
-    def polar(self, X: Any) -> tuple[Floats, Floats]:
-        return super().polar(as_points(X, columns=1) - 0.5)
+    def _centred(self, X: Any) -> Floats:
+        return super()._centred(X) - 0.5
 
     def _at_volume(self, shares: Floats, directions: Floats) -> Floats:
         return shares[:, None]

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from .._arrays import row_norms
 from .._inputs import as_count, as_points, as_positive, storage_precision
 from .._types import Floats
-from ..neighbors.index import NeighborIndex, row_norms
+from ..neighbors.index import NeighborIndex
 from ..neighbors.pattern import refuse_isolated
 from .dimension import intrinsic_dimension
 from .frames import patch_components

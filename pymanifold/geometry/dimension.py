@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._arrays import spread_sample
 from .._inputs import as_points
 from .._types import Floats, Ints
-from ..neighbors.index import NeighborIndex, spread_sample
+from ..neighbors.index import NeighborIndex
 from ..neighbors.search import as_neighbor_count
 from .frames import kernel_weights, patch_variances
 

@@ -89,32 +89,40 @@ class LimitOperator:
         """At the outer boundary: the Frobenius exponents are 0 and 1 - zeta."""
         return self._equation.zeta(OUTER)
 
-    def _polar(self, X: Any) -> tuple[Floats, Floats]:
-        radii, directions = self.domain.polar(X)
-        outside = self.domain.depth_at(radii) < -1e-6 * self.domain.outer
-        if outside.any():
+    def _inside(self, radii: Floats) -> Floats:
+        """The same radii, if none is outside the domain."""
+        slack = -1e-6 * self.domain.outer
+        if self.domain.depth_at(np.array([radii.min(), radii.max()])).min() < slack:
+            outside = self.domain.depth_at(radii) < slack
             raise ValueError(
                 f"{outside.sum():,} points lie outside {self.domain!r}, "
                 f"the first being row {outside.argmax()}"
             )
-        return radii, directions
+        return radii
+
+    def _radii(self, X: Any) -> Floats:
+        return self._inside(self.domain.radii(X))
 
     def _shares(self, radii: Floats) -> Floats:
         return np.asarray(np.clip(self.domain.depth_at(radii) / self.eps, 0, 1))
 
     def elliptic(self, X: Any) -> Bools:
         """Which points lie in M+, deeper than the degenerate depth. Clipping keeps these."""
-        return self._shares(self._polar(X)[0]) > self._equation.degenerate_share
+        return self.domain.depth_at(self._radii(X)) > self.degenerate_depth
 
     def hyperbolic(self, X: Any) -> Bools:
         """Which points lie in M-, between the degenerate depth and the boundary."""
-        return self._shares(self._polar(X)[0]) < self._equation.degenerate_share
+        return self.domain.depth_at(self._radii(X)) < self.degenerate_depth
 
     def coefficients(self, X: Any) -> Coefficients:
         """The operator's coefficients at the points X."""
-        shares = self._shares(self._polar(X)[0])
-        normal, tangential, drift = layer_coefficients(self.domain.dim, np.arcsin(shares))
-        return Coefficients(normal, tangential, np.where(shares < 1, drift / self.density, 0.0))
+        radii, dim = self._radii(X), self.domain.dim
+        near = np.flatnonzero(self.domain.depth_at(radii) < self.eps)
+        normal, tangential = np.full((2, len(radii)), -0.5 / (dim + 2))
+        drift = np.zeros(len(radii))
+        layer = layer_coefficients(dim, np.arcsin(self._shares(radii[near])))
+        normal[near], tangential[near], drift[near] = *layer[:2], layer.drift / self.density
+        return Coefficients(normal, tangential, drift)
 
     def _in_layer(self, radii: Floats, side: int) -> Bools:
         low, high = self._equation.interior
@@ -122,20 +130,18 @@ class LimitOperator:
 
     def sturm_liouville(self, X: Any) -> tuple[Floats, Floats, Floats]:
         """p, q and w at X, for which -(p u_r)_r + q (sphere Laplacian) u = lambda w u."""
-        radii, dim = self._polar(X)[0], self.domain.dim
-        shares, warp = self._shares(radii), abs(self.domain.warp(radii))
+        radii, dim = self._radii(X), self.domain.dim
+        warp = abs(self.domain.warp(radii))
         w = warp ** (dim - 1)
-        p = w / (2 * (dim + 2))
-        for side, layer in self._layers.items():
-            chosen = self._in_layer(radii, side)
-            p[chosen], w[chosen] = layer.p_and_w(shares[chosen])
-        if dim == 1:
-            return p, np.zeros_like(p), w
         with np.errstate(divide="ignore"):  # on a surface q is infinite at the centre
-            spread = np.where(
-                shares < 1, w / np.where(shares < 1, warp, 1) ** 2, warp ** (dim - 3.0)
+            p, q = w / (2 * (dim + 2)), warp ** (dim - 3.0) / (-2 * (dim + 2))
+        for side, layer in self._layers.items():
+            near = np.flatnonzero(self._in_layer(radii, side))
+            p[near], w[near] = layer.p_and_w(shares := self._shares(radii[near]))
+            q[near] = (
+                layer_coefficients(dim, np.arcsin(shares)).tangential * w[near] / warp[near] ** 2
             )
-        return p, layer_coefficients(dim, np.arcsin(shares)).tangential * spread, w
+        return p, q if dim > 1 else np.zeros_like(p), w
 
     def weight_integral(self, radii: Any) -> Floats:
         """The integral of w dr over the elliptic region, up to each radius.
@@ -312,7 +318,8 @@ class LimitOperator:
 
     @serial_blas()
     def _eigenfunctions(self, values: Floats, orders: Ints, boundary: str, X: Any) -> Floats:
-        (radii, directions), dirichlet = self._polar(X), is_dirichlet(boundary)
+        (radii, directions), dirichlet = self.domain.polar(X), is_dirichlet(boundary)
+        self._inside(radii)
         require_memory(24.0 * len(radii) * len(values), "these eigenfunctions", "use fewer points")
         fresh = np.append(True, (np.diff(values) != 0) | (np.diff(orders) != 0))
         space = fresh.cumsum() - 1

@@ -8,6 +8,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from .. import plot
+from .._arrays import median
 from .._inputs import as_choice, as_count, as_points, as_positive, storage_precision
 from .._runtime.memory import require_memory
 from .._runtime.progress import progress_bar, report
@@ -15,7 +16,6 @@ from .._runtime.threads import limit_threads
 from .._types import Floats, Sparse, public
 from ..linalg.null_space import SolverSettings
 from ..neighbors.estimators import Estimator
-from ..neighbors.index import median
 from ..neighbors.measured import PrecomputedSpace
 from ..neighbors.pattern import Pattern
 from ..neighbors.search import as_neighbor_count, coordinate_space

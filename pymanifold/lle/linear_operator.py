@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from scipy.sparse.linalg import LinearOperator
 
+from .._arrays import places_of, spread_sample
 from .._types import Floats, Sparse, cached_property
-from ..neighbors.index import spread_sample
 from ..neighbors.pattern import Pattern
-from .operator import Averaging, Stored, matrix_free, places_of
+from .operator import Averaging, Stored, matrix_free
 from .weights import Neighborhoods
 
 _LONG_ROW = 48  # shorter ones gain less from a spatial order than reordering a vector costs

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from .._arrays import row_norms
 from .._runtime.threads import chunks
 from .._types import Floats, Ints
 from ..geometry.frames import patch_components
-from ..neighbors.index import row_norms
 from ..neighbors.pattern import Pattern
 from ..neighbors.spaces import Rows, Space, dense_rows
 from .weights import Ridge, query_weights

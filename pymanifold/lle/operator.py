@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._arrays import places_of, spread_sample
 from .._kernels import kernels
 from .._kernels.protocol import BLOCK_ROWS
 from .._runtime.memory import require_memory
 from .._types import Bools, Floats, Ints, Sparse, cached_property
-from ..neighbors.index import NeighborIndex, spread_sample
+from ..neighbors.index import NeighborIndex
 from ..neighbors.pattern import Pattern, refuse_isolated
 from .weights import Neighborhoods, refuse_singular
 from .windows import Windows, find_windows
@@ -52,13 +53,6 @@ def _spatial_order(points: Floats) -> Ints:
         keys |= _SPREAD[cells] << place
     keys.sort()
     return keys & 2**32 - 1
-
-
-def places_of(order: Ints) -> Ints:
-    """The inverse of a permutation."""
-    places = np.empty_like(order)
-    places[order] = np.arange(len(order))
-    return places
 
 
 class _Blocks(NamedTuple):

@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._arrays import spread_sample
 from .._inputs import is_sparse
 from .._types import Floats, Ints
-from ..neighbors.index import spread_sample
 from ..neighbors.pattern import Pattern
 from ..neighbors.spaces import Rows, Space
 

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from .._arrays import spread_sample
 from .._runtime.progress import report
 from .._types import Floats, Ints
-from ..neighbors.index import spread_sample
 from ..neighbors.pattern import Pattern
 from ..neighbors.spaces import DenseSpace, Space
 from .embedding import Embedding, Method, embed

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from .._arrays import places_of
 from .._inputs import as_count, as_mask
 from .._runtime.progress import report
 from .._types import Floats, Result, public
 from ..linalg.leftmost import leftmost_eigenpairs
-from .operator import averaging, places_of
+from .operator import averaging
 from .weights import Neighborhoods
 
 

@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._arrays import median
 from .._inputs import as_count, as_points, as_positive, storage_precision
 from .._kernels import kernels
 from .._runtime.threads import map_chunks, serial_blas
 from .._types import Bools, Floats, Ints, Sparse
-from ..neighbors.index import NeighborIndex, median
+from ..neighbors.index import NeighborIndex
 from ..neighbors.pattern import Pattern, refuse_isolated
 from ..neighbors.search import as_neighbor_count
 from ..neighbors.spaces import DenseSpace, Rows, Space

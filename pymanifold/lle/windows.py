@@ -4,10 +4,11 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
+from .._arrays import row_norms, spread_sample
 from .._inputs import EPSILON
 from .._kernels import kernels
 from .._types import Bools, Floats, Ints
-from ..neighbors.index import open_radii, row_norms, spread_sample
+from ..neighbors.index import open_radii
 
 _MOST_SITES_PER_POINT = 8  # an emptier lattice is better served by a stored matrix
 _LONGEST_LINE = 2048  # prefix sums along a longer one would cancel too many digits

@@ -5,6 +5,7 @@ from typing import cast
 
 import numpy as np
 
+from .._arrays import row_norms, spread_sample
 from .._inputs import EPSILON, finite_magnitude, magnitude, safe_scale
 from .._kernels import kernels
 from .._kernels.candidates import without_self
@@ -19,26 +20,9 @@ _POINTS_PER_CELL = {1: 4.0, 2: 3.0, 3: 4.0}
 _LEAST_FOR_GRID = 2500  # with fewer points, choosing the cells costs more than they save
 
 
-def spread_sample(rows: Floats, count: int) -> Floats:
-    """About `count` rows, chosen without regard to any period in their order."""
-    if len(rows) <= count:
-        return rows
-    return rows[(np.arange(count) * 0.6180339887498949 % 1 * len(rows)).astype(np.int64)]
-
-
 def open_radii(eps: float, norms: Floats, precision: float = EPSILON) -> Floats:
     """Radii of closed balls that leave out a distance which is eps up to rounding."""
     return np.asarray(eps * (1 - 1e-12) - np.minimum(2 * precision * (norms + eps), eps / 4))
-
-
-def row_norms(points: Floats) -> Floats:
-    return np.asarray(np.sqrt(np.einsum("nd,nd->n", points, points)))
-
-
-def median(values: Floats) -> float:
-    """Of finite values. NumPy's own takes several times as long, on few values and on many."""
-    ordered = np.sort(values)
-    return float(ordered[len(ordered) // 2] / 2 + ordered[(len(ordered) - 1) // 2] / 2)
 
 
 def refuse_overflow(queries: Floats, scale: float) -> None:

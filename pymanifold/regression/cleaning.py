@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._arrays import median, row_norms
 from .._runtime.threads import serial_blas
 from .._types import Bools, Floats, Ints
 from ..geometry.charts import Form, Near, Samples, fit_locally
 from ..geometry.frames import patch_components
-from ..neighbors.index import NeighborIndex, median, row_norms
+from ..neighbors.index import NeighborIndex
 from ..neighbors.pattern import Pattern
 
 _WITNESSES = 10  # neighbours that judge a point
