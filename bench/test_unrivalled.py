@@ -72,7 +72,7 @@ def test_uniqueness(alone):
 def test_quadratic_forms(alone):
     alone(
         "`studies.quadratic_forms`, 100,000 points",
-        lambda: pm.studies.quadratic_forms(np.cos, 0.01, 100_000),
+        lambda: pm.studies.quadratic_forms(np.cos, 0.002, 100_000),
         lambda found: close(0.05)(found.weighted, found.energy),
     )
 
@@ -80,7 +80,7 @@ def test_quadratic_forms(alone):
 def test_perturbed_energy(alone):
     alone(
         "`studies.perturbed_energy`, 2 cutoffs",
-        lambda: pm.studies.perturbed_energy(0.05, 2.0, 0.0, [1e-200, 1e-250]),
+        lambda: pm.studies.perturbed_energy(0.05, 2.0, 0.0, [1e-20, 1e-40]),
         lambda found: close(1e-3)(*found),
     )
 

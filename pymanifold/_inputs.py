@@ -46,6 +46,8 @@ def refuse_unreadable(value: Any, name: str) -> None:
 
 
 def _converted(value: Any, name: str) -> Floats:
+    if isinstance(value, float) or (type(value) is int and abs(value) < 2**63):
+        return np.array(value, float)
     refuse_unreadable(value, name)
     if is_sparse(value):
         raise ValueError(f"{name} is sparse, and this function needs a dense array: use .toarray()")

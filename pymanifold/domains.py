@@ -123,14 +123,11 @@ class RadialDomain:
         points = self.warp(radii)[:, None] * directions
         return points if self._height is None else np.column_stack([points, self._height(radii)])
 
-    def _level_radii(self, widths: Floats) -> Floats:
-        return np.asarray(
-            self.inner + (widths - self.warp(self.inner)) / self.warp.deriv()(self.inner)
-        )
-
     def _radii(self, points: Floats, widths: Floats) -> Floats:
         if self._height is None:
-            return self._level_radii(widths)
+            return np.asarray(
+                self.inner + (widths - self.warp(self.inner)) / self.warp.deriv()(self.inner)
+            )
         # The height alone is ill-conditioned where the surface is level: project onto the profile.
         r = _invert(self._height, points[:, -1])
         slope, rise = self.warp.deriv(), self._height.deriv()
@@ -189,14 +186,18 @@ class RadialDomain:
         require_memory(24.0 * self.dim * float(m) ** self.dim, f"a grid with m = {m:,}", "lower m")
         if self._height is None:
             side = np.linspace(-self._widest, self._widest, m)
-            widths = np.sqrt(reduce(np.add.outer, [side**2] * self.dim)).ravel()
+            squares = reduce(np.add.outer, [side**2] * self.dim)
             # Points exactly on a boundary belong to the domain, however they were rounded.
-            inside = self.depth_at(self._level_radii(widths)) >= -1e-13 * self.outer
+            inside = squares <= (self._widest + 1e-13 * self.outer) ** 2
+            if not self.has_centre:
+                narrowest = self.warp(np.array([self.inner, self.outer])).min()
+                inside &= squares >= (narrowest - 1e-13 * self.outer) ** 2
+            del squares
             points = np.empty((np.count_nonzero(inside), self.dim))
             for axis, spread in enumerate(
                 np.meshgrid(*[side] * self.dim, indexing="ij", copy=False)
             ):
-                points[:, axis] = spread[inside.reshape(spread.shape)]
+                points[:, axis] = spread[inside]
             return points
         if self.dim != 2:
             raise ValueError("a curved domain has a grid only for dim = 2: use sample()")
@@ -219,7 +220,7 @@ class _Flat(RadialDomain):
         self.dim, self.outer, self.inner = as_count(dim, "dim", 1, _MOST_DIMENSIONS), outer, inner
         self.warp, self.has_centre = Chebyshev.identity((inner, outer)), inner < 1e-12 * outer
 
-    def _level_radii(self, widths: Floats) -> Floats:
+    def _radii(self, points: Floats, widths: Floats) -> Floats:
         return widths
 
     @property

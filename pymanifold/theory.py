@@ -50,12 +50,12 @@ def _as_forms(second_forms: Any) -> Floats:
 
 def _flat_rows(columns: Floats) -> Floats:
     """Orthonormal rows that span the combinations of the columns that vanish."""
-    from scipy.linalg import null_space
-
     # Scaled first, so that a slight bend is not taken for none.
-    lengths = np.linalg.norm(columns, axis=0)
+    lengths = np.sqrt(np.vecdot(columns.T, columns.T))
     lengths[lengths == 0] = 1
-    return np.linalg.qr(null_space(columns / lengths, 1e-13) / lengths[:, None])[0].T
+    _, values, rows = np.linalg.svd(columns / lengths, full_matrices=len(columns) < len(lengths))
+    flat = rows[np.count_nonzero(values > 1e-13 * values[0]) :]
+    return np.linalg.qr((flat / lengths).T)[0].T if len(flat) else flat
 
 
 def _covariances(forms: Floats, patch: str) -> tuple[Floats, float]:
@@ -65,9 +65,8 @@ def _covariances(forms: Floats, patch: str) -> tuple[Floats, float]:
     if as_choice(patch, "patch", ("cube", "ball", "gaussian")) == "cube":
         return products / 18 - diagonals @ diagonals.T / 30, 1 / 3
     if patch == "ball":
-        return (products - np.outer(traces, traces) / (m + 2)) / (2 * (m + 2) * (m + 4)), 1 / (
-            m + 2
-        )
+        spread = 1 / (m + 2)
+        return (products - spread * np.outer(traces, traces)) * spread / (2 * (m + 4)), spread
     return products / 2, 1.0
 
 
@@ -185,10 +184,11 @@ def _product(a: Floats, b: Floats) -> Floats:
 
 
 def _powers(series: Floats, most: int) -> Floats:
-    powers = [np.eye(len(series))[0]]
-    for _ in range(most):
-        powers.append(_product(powers[-1], series))
-    return np.array(powers)
+    powers = np.zeros((most + 1, len(series)))
+    powers[0, 0] = 1
+    for n in range(most):
+        powers[n + 1] = _product(powers[n], series)
+    return powers
 
 
 def curve_solution(curve: Any, target: Polynomial) -> Solution:
@@ -211,11 +211,11 @@ def curve_solution(curve: Any, target: Polynomial) -> Solution:
             raise ValueError(
                 f"each exponent of target must have {ambient} entries, but one is {exponents}"
             )
-        term = np.eye(ambient + 1)[0] * as_floats(coefficient, "target")
+        term = np.zeros(ambient + 1)
+        term[0] = as_floats(coefficient, "target")
         for coordinate, exponent in zip(series.T, exponents, strict=True):
-            term = _product(
-                term, _powers(coordinate, as_count(exponent, "an exponent", 0, 1000))[-1]
-            )
+            for _ in range(as_count(exponent, "an exponent", 0, 1000)):
+                term = _product(term, coordinate)
         along += term
     if len(_flat_rows(series[1:])):
         raise ValueError(

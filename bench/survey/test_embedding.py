@@ -1,6 +1,5 @@
 """The embedding, and the methods of a fitted one."""
 
-
 import numpy as np
 import peers
 import pytest

@@ -1,6 +1,5 @@
 """The LLE matrix, its products and its spectrum."""
 
-
 import numpy as np
 import peers
 import pytest

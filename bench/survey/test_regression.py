@@ -1,6 +1,5 @@
 """Regression, and geometry from samples."""
 
-
 import numpy as np
 import peers
 import pytest

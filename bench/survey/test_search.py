@@ -1,6 +1,5 @@
 """Exact search, on small and large inputs of many shapes."""
 
-
 import numpy as np
 import peers
 import pytest

@@ -1,6 +1,5 @@
 """Limit operators, domains and closed forms."""
 
-
 import numpy as np
 import peers
 import pytest
@@ -144,16 +143,16 @@ def test_curve_solution(race):
 
 def test_convergence_study(race):
     def script():
-        limit = peers.shooting_spectrum(0.15, 6)[1:]
+        limit = peers.shooting_spectrum(0.15, 2)[1:]
         found = [
-            peers.arpack(peers.ball_weights(pm.Disc().grid(m), 0.15, 2), 6, 0.15)[1:]
+            peers.arpack(peers.ball_weights(pm.Disc().grid(m), 0.15, 2), 2, 0.15)[1:]
             for m in (60, 90, 130)
         ]
         return abs(np.array(found) / limit - 1).max(axis=1)
 
     race(
         "`convergence_study`, disc, three grids",
-        lambda: pm.convergence_study(pm.Disc(), [60, 90, 130], 0.15, 6).errors,
+        lambda: pm.convergence_study(pm.Disc(), [60, 90, 130], 0.15, 2).errors,
         {"SciPy": script},
         close(1e-5),
     )

@@ -1,6 +1,7 @@
 """Generalised Frenet frames of a curve, from its samples."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -35,14 +36,21 @@ def _fit_frames(points: Floats, near: Near, count: int) -> tuple[Floats, Floats]
     """A polynomial over each patch's principal axis, whose derivatives give the frame."""
     members, weights = near.members[:, :-1], kernel_weights(near.distances)
     variances, _, axes = patch_components(points, members, 1, weights=weights, axes=True)
-    offsets = points[members] - near.queries[:, None]
-    along = (offsets @ axes.mT)[..., 0] / np.sqrt(np.where(variances > 0, variances, 1.0))
+    # The patch is the last axis throughout, so that NumPy's inner loops are long.
+    offsets = np.ascontiguousarray(points.take(members, 0).mT)
+    offsets -= near.queries[..., None]
+    along = (axes @ offsets)[:, 0] / np.sqrt(np.where(variances > 0, variances, 1.0))
     later = np.sign(members - members[:, :1])
-    along *= np.where((along * later).sum(axis=1, keepdims=True) < 0, -1, 1)
-    terms = np.polynomial.polynomial.polyvander(along, count + 2)
-    weighted = (terms * weights[..., None]).mT
+    along *= np.where(np.einsum("qk,qk->q", along, later) < 0, -1.0, 1.0)[:, None]
+    powers = np.empty((2 * count + 5, *along.shape))
+    powers[0] = weights
+    for lower, higher in pairwise(powers):
+        np.multiply(lower, along, out=higher)
+    orders = np.arange(count + 3)
+    moments = (powers @ np.ones(along.shape[1])).T[:, orders + orders[:, None]]
     # The ridge keeps a degenerate patch solvable, and is far below any real term.
-    fitted = np.linalg.solve(weighted @ terms + 1e-13 * np.eye(count + 3), weighted @ offsets)
+    moments[:, orders, orders] += 1e-13
+    fitted = np.linalg.solve(moments, powers[: count + 3].swapaxes(0, 1) @ offsets.mT)
     frame, triangle = np.linalg.qr(fitted[:, 1:-2].mT)
     heights = np.einsum("qii->qi", triangle)
     signs = np.where(heights < 0, -1.0, 1.0)
@@ -66,7 +74,7 @@ def frenet_frames(
         n_neighbors: The size of a patch. The default suits clean data; noise needs more.
         queries: Where to estimate. By default at every point of X.
     """
-    points = as_points(X)
+    points = as_points(X, scan=False)
     most = min(points.shape[1], _MOST_VECTORS)
     count = most if count is None else as_count(count, "count", 1, most)
     k = min(len(points) - 1, 8 * (count + 1)) if n_neighbors is None else n_neighbors

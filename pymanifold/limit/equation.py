@@ -66,9 +66,8 @@ class RadialEquation:
     @property
     def interior(self) -> tuple[float, float]:
         """The radii between which D_eps is a multiple of the Laplacian."""
-        return self.domain.inner if self.domain.has_centre else self.radius(INNER, 1), self.radius(
-            OUTER, 1
-        )
+        low = self.domain.inner if self.domain.has_centre else self.radius(INNER, 1)
+        return low, self.radius(OUTER, 1)
 
     def terms(self, radii: Floats, layer: Layer, side: int) -> Terms:
         warp = self.domain.warp(radii)

@@ -8,15 +8,17 @@ layer and in the radius outside. Each segment's Taylor coefficients come from an
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from .._kernels import kernels
 from .._types import ConvergenceError, Floats, Ints
+from ..domains import RadialDomain
 from ..geometry.moments import degenerate_angle
 from .equation import RadialEquation, Terms
-from .modes import separation
+from .modes import separation, wavenumber
 
 MOST_FIXED_TERMS = 200
 _TERMS = 80
@@ -45,6 +47,11 @@ class Segment:
 Start = Callable[[Floats, Ints, Floats], tuple[Floats | float, Floats | float, Floats | float]]
 
 
+@cache
+def _circle(points: int) -> Floats:
+    return np.exp(2j * np.pi * np.arange(points) / points)
+
+
 def _taylor(
     sample: Callable[[Floats], tuple[Terms, Floats]],
     radius: float,
@@ -56,7 +63,7 @@ def _taylor(
 
     `sample(t)` gives the equation and dr/dt. At a centre v is t u_r, and elsewhere u_r.
     """
-    t = radius * np.exp(2j * np.pi * np.arange(points) / points)
+    t = radius * _circle(points)
     with np.errstate(all="ignore"):
         equation, stretch = sample(t)
         weight = t * stretch / equation.second
@@ -95,6 +102,14 @@ def _is_short(table: Floats, reach: Reach, singular: bool) -> bool:
     )
 
 
+def _longest_inside(domain: RadialDomain, start: float, reach: Reach, singular: bool) -> float:
+    """About the longest step that a flat interior allows. It saves trying longer ones."""
+    wave = (1.0 if singular else 2.1) / (1e-300 + float(wavenumber(domain.dim, reach.value)))
+    if singular or not domain.has_centre or domain.dim == 1:
+        return wave
+    return min(wave, (start - domain.inner) * min(0.35, 3.6 / (1 + reach.separation) ** 0.5))
+
+
 def cover(
     equation: RadialEquation, side: int, start: float, end: float, reach: Reach, singular: bool
 ) -> list[Segment]:
@@ -102,6 +117,8 @@ def cover(
     segments: list[Segment] = []
     step = end - start
     for _ in range(_MOST_SEGMENTS):
+        if side == 0:
+            step = min(step, _longest_inside(equation.domain, start, reach, singular))
         if start == end:
             return segments
         last = abs(step) >= abs(end - start)
@@ -111,7 +128,7 @@ def cover(
             step *= 0.6
             continue
         segments.append(Segment(side, start, step, table))
-        start, step, singular = end if last else start + step, 1.25 * step, False
+        start, step, singular = end if last else start + step, 1.35 * step, False
     raise ConvergenceError(f"the series cannot reach lambda = {reach.value:g}: ask for less")
 
 
@@ -152,10 +169,8 @@ class Chain:
         problems[:, 0], problems[:, 1] = values, separation(self._dim, orders)
         for column, given in enumerate(self._start(values, orders, self._tables[0]), 2):
             problems[:, column] = given
-        ends, unconverged = (
-            np.empty((len(values), len(self._tables), 3)),
-            np.empty(len(values), np.uint8),
-        )
+        ends = np.empty((len(values), len(self._tables), 3))
+        unconverged = np.empty(len(values), np.uint8)
         series = np.empty((len(values) * keep_series, len(self._tables), 2, self._tables.shape[2]))
         kernels().frobenius_chain(
             self._tables, problems, tolerance, ends, series if keep_series else None, unconverged
@@ -189,10 +204,8 @@ class Chain:
             chosen = np.flatnonzero(places == place)
             coefficients, power = series[:, place, component], exponents if place == 0 else 0.0
             if place == 0 and component == 0 and (exponents < 0).any():
-                coefficients, power = (
-                    coefficients[:, 1:],
-                    exponents + 1,
-                )  # the Dirichlet u has no t^-zeta
+                # The Dirichlet u has no term in t^-zeta.
+                coefficients, power = coefficients[:, 1:], exponents + 1
             used = 1 + np.flatnonzero(coefficients.any(axis=0)).max(initial=0)
             powers = np.polynomial.polynomial.polyvander(t[chosen], used - 1)
             sums = powers @ (coefficients[:, :used].T * np.exp(logs[:, place]))

@@ -40,7 +40,7 @@ def matched_chains(equation: RadialEquation, dirichlet: bool, reach: Reach) -> t
 
 def _phase(ends: Floats, slope_unit: Floats) -> Floats:
     negative = ends[:, :, 0] < 0
-    zeros = np.diff(negative, prepend=False).sum(axis=1)
+    zeros = (negative[:, 1:] != negative[:, :-1]).sum(axis=1) + negative[:, 0]
     u, v = (ends[:, -1, :2] * np.where(negative[:, -1:], -1, 1)).T
     return np.asarray(np.pi * zeros + np.arctan2(abs(u), v / slope_unit))
 
@@ -58,14 +58,17 @@ def roots_below(
         ) / np.pi - level
 
     largest = float(wavenumber(dim, top))
-    counts = turns(np.full(len(orders), largest), orders).astype(int)
+    scan = np.linspace(0, largest, 7)
+    scanned = turns(np.tile(scan[1:], len(orders)), orders.repeat(6)).reshape(-1, 6)
+    counts = scanned[:, -1].astype(int)
     order = orders.repeat(counts)
     level = np.arange(len(order)) - (counts.cumsum() - counts).repeat(counts) + 1.0
     # The constant function is known exactly, and its root lies on the bracket's edge.
     sought = ~(has_constant & (order == 0) & (level == 1))
     values = np.zeros(len(order))
     if sought.any():
-        bracket = np.zeros(sought.sum()), np.full(sought.sum(), largest)
+        cell = (scanned.repeat(counts, 0) >= level[:, None]).argmax(axis=1)[sought]
+        bracket = scan[cell], scan[cell + 1]
         found = find_root(
             turns, bracket, args=(order[sought], level[sought]), tolerances={"xrtol": 1e-14}
         )

@@ -37,17 +37,19 @@ class _Centred:
         self.means = np.empty(points.shape[1] + targets.shape[1])
         kernels().centred_triangle(*self.given, self.means, None)
 
-    def block(self, part: slice) -> tuple[Floats, Floats]:
+    def block(self, part: slice) -> Floats:
         (points, targets, weights), ambient = self.given, self.shape[1]
-        x, y = points[part] - self.means[:ambient], targets[part] - self.means[ambient:]
+        rows = np.empty((len(points[part]), len(self.means)))
+        np.subtract(points[part], self.means[:ambient], out=rows[:, :ambient])
+        np.subtract(targets[part], self.means[ambient:], out=rows[:, ambient:])
         if weights is not None:
-            x, y = x * np.sqrt(weights[part, None]), y * np.sqrt(weights[part, None])
-        return x, y
+            rows *= np.sqrt(weights[part, None])
+        return rows
 
-    def map(self, work: Callable[[Floats, Floats], Floats]) -> list[Floats]:
+    def map(self, work: Callable[[Floats], Floats]) -> list[Floats]:
         n, ambient = self.shape
         shares = 2 * max(1, n // max(3 * ambient, 2**18 // ambient))
-        return map_chunks(lambda part: work(*self.block(part)), n, -(-n // shares))
+        return map_chunks(lambda part: work(self.block(part)), n, -(-n // shares))
 
 
 def _by_svd(x: Floats, y: Floats) -> Decomposition:
@@ -83,10 +85,13 @@ def _by_row_gram(x: Floats, y: Floats) -> Decomposition | None:
 
 def _within_span(data: _Centred, rough: Floats) -> Decomposition | None:
     """If the data lie, up to rounding, in a span close to that of the columns `rough`."""
-    rough = np.linalg.qr(rough)[0]
-    basis = np.linalg.qr(sum(data.map(lambda x, _: x.T @ (x @ rough))))[0]
+    ambient, rough = len(rough), np.linalg.qr(rough)[0]
+    basis = np.linalg.qr(
+        sum(data.map(lambda rows: rows[:, :ambient].T @ (rows[:, :ambient] @ rough)))
+    )[0]
 
-    def project(x: Floats, y: Floats) -> Floats:
+    def project(rows: Floats) -> Floats:
+        x, y = np.hsplit(rows, [ambient])
         x -= (inside := x @ basis) @ basis.T
         return np.column_stack([inside, y, np.einsum("nd,nd->n", x, x)])
 
@@ -103,8 +108,10 @@ def _by_column_gram(data: _Centred) -> Decomposition | None:
 
     with serial_blas():
         ambient = data.shape[1]
-        products = data.map(lambda x, y: np.vstack([x.T @ x, y.T @ x]))
-        gram, mixed = np.vsplit(sum(products[1:], products[0]), [ambient])
+        total, *others = data.map(lambda rows: rows.T @ rows)
+        for other in others:
+            total += other
+        gram, mixed = total[:ambient, :ambient], total[ambient:, :ambient]
         root, pivots, rank, _ = dpstrf(gram.T, 1e-12 * gram.diagonal().max(), lower=True)
         if 0 < rank <= ambient / 3:
             return _within_span(data, np.tril(root[:, :rank])[np.argsort(pivots)])
@@ -124,9 +131,9 @@ def decompose(
     if n <= ambient:
         data = _Centred(points, targets, weights)
         with serial_blas():
-            x, y = data.block(slice(None))
+            x, y = np.hsplit(data.block(slice(None)), [ambient])
             return data.means, _by_row_gram(x, y) or _by_svd(x, y)
-    if ambient > _MOST_NARROW:
+    if ambient > _MOST_NARROW and targets.shape[1] <= ambient:
         data = _Centred(points, targets, weights)
         if found := _by_column_gram(data):
             return data.means, found

@@ -52,6 +52,7 @@ def quadratic_forms(function: Callable[[Floats], Any], eps: float, n: int) -> Qu
     )
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def perturbed_energy(
     eps: float,
     value: float,
@@ -106,4 +107,9 @@ def perturbed_energy(
         image += (
             eps * coefficient(x) * derivative(as_count(order, "the order of a coefficient", 3, 12))
         )
-    return np.asarray((w * image * derivative(0) * eps * t * spans / 2) @ weights)
+    energies = np.asarray((w * image * derivative(0) * eps * t * spans / 2) @ weights)
+    if not np.isfinite(energies).all():
+        raise ValueError(
+            f"the energy overflows at a cutoff of {cutoffs.min():g}: use larger cutoffs"
+        )
+    return energies
