@@ -27,6 +27,17 @@ def test_weights(race):
     )
 
 
+def test_matrix(race):
+    X = pm.Disc().grid(400)
+    baseline = {"SciPy": lambda: peers.ball_weights(X, 0.05, 2)}
+    race(
+        "`lle_matrix`, disc m = 400",
+        lambda: pm.lle_matrix(X, 0.05),
+        baseline,
+        lambda A, W: close(1e-12)(X - A @ X, W @ X),
+    )
+
+
 @pytest.mark.parametrize("name", SPECTRA)
 def test_spectrum(race, name):
     make, count, eps, _ = SPECTRA[name]

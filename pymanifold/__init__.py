@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from .limit.operator import LimitOperator as LimitOperator
     from .limit.operator import OperatorSpectrum as OperatorSpectrum
     from .lle.estimator import LocallyLinearEmbedding as LocallyLinearEmbedding
-    from .lle.estimator import locally_linear_embedding as locally_linear_embedding
+    from .lle.fitting import locally_linear_embedding as locally_linear_embedding
     from .lle.linear_operator import lle_operator as lle_operator
     from .lle.spectrum import Spectrum as Spectrum
     from .lle.spectrum import lle_spectrum as lle_spectrum
@@ -65,7 +65,8 @@ _NAMES = {
     "limit.continuum": ["continuum_spectrum"],
     "limit.modes": ["RadialSpectrum"],
     "limit.operator": ["Coefficients", "LimitOperator", "OperatorSpectrum"],
-    "lle.estimator": ["LocallyLinearEmbedding", "locally_linear_embedding"],
+    "lle.estimator": ["LocallyLinearEmbedding"],
+    "lle.fitting": ["locally_linear_embedding"],
     "lle.linear_operator": ["lle_operator"],
     "lle.spectrum": ["Spectrum", "lle_spectrum"],
     "lle.weights": ["lle_matrix", "lle_weights"],

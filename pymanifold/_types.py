@@ -11,7 +11,7 @@ Floats: TypeAlias = NDArray[Any]
 Ints: TypeAlias = NDArray[Any]
 Bools: TypeAlias = NDArray[Any]
 Sparse: TypeAlias = Any
-Seed: TypeAlias = int | np.random.Generator | None
+Seed: TypeAlias = "int | np.random.Generator | None"  # quoted: numpy.random is slow to load
 
 _Class = TypeVar("_Class", bound=type)
 

@@ -104,9 +104,8 @@ def _parser() -> argparse.ArgumentParser:
         prog="pymanifold", description="LLE spectra and regression on manifolds."
     )
     commands = parser.add_subparsers(required=True, metavar="command")
-    commands.add_parser(
-        "info", help="show the version, backend, SIMD level and threads"
-    ).set_defaults(run=_info)
+    info = commands.add_parser("info", help="show the version, backend, SIMD level and threads")
+    info.set_defaults(run=_info)
 
     compare = commands.add_parser("compare", help="compare the LLE spectrum with that of D_eps")
     compare.set_defaults(run=_compare)

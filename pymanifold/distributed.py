@@ -15,9 +15,9 @@ import numpy as np
 from scipy.sparse import csr_array, vstack
 
 from ._arrays import spread_sample
-from ._inputs import MOST_POINTS, as_count, as_points, as_positive, storage_precision
+from ._inputs import MOST_POINTS, as_count, as_points, storage_precision
 from ._types import Floats, Ints
-from .lle.weights import Ridge, median_radius, scaled_regularizer, solve_weights
+from .lle.weights import Ridge, checked_reach, median_radius, scaled_regularizer, solve_weights
 from .neighbors.index import NeighborIndex
 from .neighbors.pattern import Pattern, refuse_isolated
 from .neighbors.search import as_neighbor_count
@@ -59,9 +59,8 @@ def _boxes(sample: Floats, count: int, box: Floats) -> list[Floats]:
     cut = np.sort(sample[:, axis])[len(sample) * (count // 2) // count]
     below, above, left = box.copy(), box.copy(), sample[:, axis] < cut
     below[1, axis] = above[0, axis] = cut
-    return _boxes(sample[left], count // 2, below) + _boxes(
-        sample[~left], count - count // 2, above
-    )
+    half = count // 2
+    return _boxes(sample[left], half, below) + _boxes(sample[~left], count - half, above)
 
 
 def _sample(chunk: Any, count: int) -> Floats:
@@ -205,14 +204,10 @@ def lle_weights(
     for each point comes to the client to give their median.
     """
     X = _as_chunks(X)
-    n, ambient = X.shape
-    dim = ambient if dim is None else as_count(dim, "dim", 1, ambient, "the columns of X")
-    k = None if n_neighbors is None else as_neighbor_count(n_neighbors, "n_neighbors", n)
-    if eps is None and k is None:
-        raise ValueError("give eps, the radius of a neighbourhood, or n_neighbors")
-    if eps is None and k is not None:
-        eps = 1.0 if c is not None else median_radius(knn(X, k)[0][:, -1].compute())
-    reach = _Reach(k, as_positive(eps, "eps"))
+    n, (eps, k, dim) = len(X), checked_reach(X.shape, eps, n_neighbors, dim)
+    if k is not None and eps is None and c is None:
+        eps = median_radius(knn(X, k)[0][:, -1].compute())
+    reach = _Reach(k, eps or 1.0)  # with k and c, eps has no use
     return _by_blocks(
         X, reach, partial(_weights, n, dim, c, storage_precision(X), reach), csr_array((0, n))
     )

@@ -114,9 +114,8 @@ class RadialDomain:
         # 1 - A'^2 is rounding noise next to a centre, so the fit stays away from the ends.
         r = Chebyshev.basis(96, self.warp.domain).roots().real[3:-3]
         rise = np.sqrt(np.maximum(1 - slope(r) ** 2, 0))
-        return Chebyshev.fit(r, rise, min(len(slope) + 12, 32), self.warp.domain).integ(
-            lbnd=self.inner
-        )
+        fitted = Chebyshev.fit(r, rise, min(len(slope) + 12, 32), self.warp.domain)
+        return fitted.integ(lbnd=self.inner)
 
     def embed(self, radii: Floats, directions: Floats) -> Floats:
         """The points at these radii, along these unit vectors of length `dim`."""

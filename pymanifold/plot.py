@@ -83,10 +83,8 @@ def scatter(axes: Any, coordinates: Floats, color: Any, labels: Sequence[str]) -
     """The first two coordinates, or the only one against the row number."""
     axes = new_figure()[1][0] if axes is None else axes
     if coordinates.shape[1] == 1:
-        coordinates, labels = (
-            np.column_stack([np.arange(len(coordinates)), coordinates]),
-            ["row", *labels],
-        )
+        coordinates = np.column_stack([np.arange(len(coordinates)), coordinates])
+        labels = ["row", *labels]
     if color is not None and np.ndim(color) == 1 and np.asarray(color).dtype.kind in "OSU":
         color = np.unique(np.asarray(color, str), return_inverse=True)[1]
     size = float(np.clip(20_000 / len(coordinates), 0.5, 20))

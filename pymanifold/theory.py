@@ -115,9 +115,8 @@ def graph_solution(
         covariances[:-1, -1] - fixed * ridge * w[m:],
     )
     w[m:] += excess
-    b = _shaped(value, "value", ()) + spread * size**2 / 2 * (
-        np.trace(tangential) - excess @ np.einsum("aii->a", forms)
-    )
+    unexplained = np.trace(tangential) - excess @ np.einsum("aii->a", forms)
+    b = _shaped(value, "value", ()) + spread * size**2 / 2 * unexplained
     return w, float(b + (not fixed) * variance / 2 * np.trace(bends[m:, m:]))
 
 

@@ -203,6 +203,16 @@ def test_auto_neighbours_back_off_when_folds_join():
     assert explained(model.embedding_, truth)[0] > 0.9
 
 
+@pytest.mark.parametrize("form", [np.float32, sparse.coo_matrix, list])
+def test_the_function_gives_what_the_estimator_does(form):
+    X = sheet(n=400)[0]
+    X = np.vstack([X, X[:20] + 1e-9, X[:9]])
+    model = pm.LocallyLinearEmbedding(n_neighbors=12).fit(form(X))
+    embedding, error = pm.locally_linear_embedding(form(X), n_neighbors=12)
+    np.testing.assert_array_equal(embedding, model.embedding_)
+    assert error == model.reconstruction_error_
+
+
 def test_inverse_score_and_distance():
     points = sheet(n=3000)[0]
     model, new = LLE(n_neighbors=12, method="ltsa").fit(points), sheet(n=200, seed=5)[0]

@@ -61,6 +61,23 @@ def test_blas_is_serial_inside_our_threads():
     assert set(seen) == {(1, 1)}
 
 
+def test_a_hold_on_blas_can_pass_from_one_thread_to_another():
+    def limited():
+        with threadpool_limits(1):
+            return blas_threads()
+
+    before, hold = blas_threads(), threads.serial_blas()
+    with ThreadPoolExecutor(1) as other:
+        hold.__enter__()
+        other.submit(hold.__exit__).result()
+        assert blas_threads() == before
+        other.submit(hold.__enter__).result()
+        assert set(blas_threads()) == {1}
+        hold.__exit__()
+        assert blas_threads() == before
+        assert set(other.submit(limited).result()) == {1}
+
+
 @on_linux
 @pytest.mark.parametrize("limit", [1, 3])
 @pytest.mark.parametrize("means", ["threadpoolctl", "n_jobs", "OMP_NUM_THREADS"])
@@ -177,6 +194,11 @@ def test_import_is_light():
     heavy = {"numba", "scipy", "sklearn", "matplotlib", "dask"}
     code = f"import sys, pymanifold; print({heavy} & set(sys.modules))"
     assert run_python(code).stdout.strip() == "set()"
+
+
+def test_the_embedding_function_needs_no_scikit_learn():
+    code = "import sys, pymanifold as pm; pm.locally_linear_embedding(pm.Disc().sample(300, 0))"
+    assert run_python(code + "; print('sklearn' in sys.modules)").stdout.strip() == "False"
 
 
 def test_every_public_name_loads_and_reports_the_package():

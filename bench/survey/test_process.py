@@ -25,6 +25,7 @@ def printed(*arguments):
 
 
 EMBED = "print(f'{L(n_neighbors=12).fit(X).reconstruction_error_:.3e}')"
+EMBED_ONCE = "print(f'{L(X, n_neighbors=12, n_components=2)[1]:.3e}')"
 STARTS = {
     "`import pymanifold`": (
         "import pymanifold; print(1)",
@@ -36,7 +37,12 @@ STARTS = {
         "from pykdtree.kdtree import KDTree; print(KDTree(X).query(X, 6)[1][:, -1].sum())",
         "pykdtree",
     ),
-    "Start Python, import and embed 1,000 points": (
+    "Start Python, import and embed 1,000 points with the function": (
+        "from pymanifold import locally_linear_embedding as L; " + EMBED_ONCE,
+        "from sklearn.manifold import locally_linear_embedding as L; " + EMBED_ONCE,
+        "scikit-learn",
+    ),
+    "Start Python, import and embed 1,000 points with the estimator": (
         "from pymanifold import LocallyLinearEmbedding as L; " + EMBED,
         "from sklearn.manifold import LocallyLinearEmbedding as L; " + EMBED,
         "scikit-learn",

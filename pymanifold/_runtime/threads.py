@@ -79,6 +79,15 @@ def _blas_libraries(scipy_is_loaded: bool) -> list[Any]:
     return list(threadpoolctl.ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
+def _set_threads(library: Any, count: int) -> None:
+    # From 3.8, threadpoolctl gives OpenBLAS to the first thread that sets it, and silently ignores
+    # the rest. A hold passes between threads, and must leave none of them in charge.
+    disown = getattr(library, "clear_controlling_thread", lambda force: None)
+    disown(force=True)
+    library.set_num_threads(count)
+    disown(force=False)
+
+
 class serial_blas(ContextDecorator):
     """Keep BLAS to one thread: its idle threads spin on our cores, and reorder sums.
 
@@ -94,15 +103,14 @@ class serial_blas(ContextDecorator):
             for library in _blas_libraries("scipy.linalg.lapack" in sys.modules):
                 if library.filepath not in self.limits:
                     self.limits[library.filepath] = library, library.get_num_threads()
-                    library.set_num_threads(1)
+                    _set_threads(library, 1)
             serial_blas.holders += 1
 
     def __exit__(self, *exception: object) -> None:
         with serial_blas.lock:
             serial_blas.holders -= 1
             while self.limits and not serial_blas.holders:
-                library, limit = self.limits.popitem()[1]
-                library.set_num_threads(limit)
+                _set_threads(*self.limits.popitem()[1])
 
 
 if hasattr(os, "register_at_fork"):

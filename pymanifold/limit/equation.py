@@ -95,9 +95,8 @@ class RadialEquation:
         dim = self.domain.dim
         layer = layer or layer_coefficients(dim, np.array(degenerate_angle(dim)))
         for side in self.sides:
-            first = side * float(
-                self.terms(self.radius(side, self.degenerate_share), layer, side).first
-            )
+            radius = self.radius(side, self.degenerate_share)
+            first = side * float(self.terms(radius, layer, side).first)
             if first <= 0:
                 most = float(layer.drift / (layer.drift / self.density - first))
                 raise ValueError(

@@ -196,9 +196,8 @@ class Chain:
     ) -> Floats:
         """u, or v for `component` 1, over exp(log_unit), at t in the segments `places`."""
         ends, series, exponents = self._run(values, orders, keep_series=True)
-        logs = np.column_stack([np.zeros(len(values)), ends[:, :-1, 2]]) - np.reshape(
-            log_unit, (-1, 1)
-        )
+        logs = np.column_stack([np.zeros(len(values)), ends[:, :-1, 2]])
+        logs -= np.reshape(log_unit, (-1, 1))
         result = np.empty((len(t), len(values)))
         for place in np.flatnonzero(np.bincount(places)):
             chosen = np.flatnonzero(places == place)
@@ -230,9 +229,8 @@ class TruncatedSeries(Chain):
 
         def sample(t: Floats) -> tuple[Terms, Floats]:
             angles = np.arcsin(share + (1 - share) * t)
-            return equation.layer_terms(side, angles), np.full(
-                len(t), -side * equation.eps * (1 - share)
-            )
+            stretch = np.full(len(t), -side * equation.eps * (1 - share))
+            return equation.layer_terms(side, angles), stretch
 
         table = _taylor(sample, 0.95, 1024, max(2, terms + dirichlet))
         if table is None:
@@ -253,9 +251,8 @@ class TruncatedSeries(Chain):
     def ends(self, values: Floats, orders: Ints) -> Floats:
         # The one segment may hold several zeros, so it is sampled along the way.
         series = self._run(values, orders, True)[1][:, 0]
-        return np.asarray(
-            series @ np.linspace(0, 1, 17)[1:] ** np.arange(series.shape[2])[:, None]
-        ).mT
+        powers = np.linspace(0, 1, 17)[1:] ** np.arange(series.shape[2])[:, None]
+        return np.asarray(series @ powers).mT
 
     def coefficients(self, values: Floats, orders: Ints) -> Floats:
         """Of u, in powers of t."""

@@ -97,9 +97,8 @@ def radial_functions(
     below, above = matched_chains(equation, dirichlet, reach)
     lower, upper = below.ends(values, orders)[:, -1], above.ends(values, orders)[:, -1]
     weights = np.column_stack([np.ones(len(values)), 1 / (1 + wavenumber(dim, values) ** 2)])
-    ratio = (lower[:, :2] * upper[:, :2] * weights).sum(axis=1) / (upper[:, :2] ** 2 * weights).sum(
-        axis=1
-    )
+    weighted = upper[:, :2] * weights
+    ratio = np.vecdot(lower[:, :2], weighted) / np.vecdot(upper[:, :2], weighted)
 
     result = np.zeros((len(radii), len(values)))
     shares = np.maximum(domain.depth_at(radii), 0) / equation.eps

@@ -153,10 +153,8 @@ class LimitOperator:
         total = np.atleast_1d(area(np.clip(radii, low, high)))
         for side, layer in self._layers.items():
             chosen = np.atleast_1d(self._in_layer(radii, side))
-            whole, within = (
-                layer.mass_within(np.ones(1)),
-                layer.mass_within(self._shares(np.atleast_1d(radii)[chosen])),
-            )
+            whole = layer.mass_within(np.ones(1))
+            within = layer.mass_within(self._shares(np.atleast_1d(radii)[chosen]))
             total[chosen] += side * (whole - within)
             total += whole * (side == INNER)
         return np.asarray(total.reshape(radii.shape))
@@ -206,10 +204,8 @@ class LimitOperator:
         angles = np.arcsin(np.minimum(depths.ravel() / self.eps, 1))
         if terms is None:
             reach = Reach(abs(flat).max(initial=0), separation(dim, order))
-            start, deep = (
-                layer_start(self._equation, edge, dirichlet),
-                angles >= degenerate_angle(dim),
-            )
+            start = layer_start(self._equation, edge, dirichlet)
+            deep = angles >= degenerate_angle(dim)
             pieces = [
                 (Chain(dim, layer_segments(self._equation, edge, reach, end), start), chosen)
                 for end, chosen in ((np.pi / 2, deep), (0.0, ~deep))

@@ -86,9 +86,8 @@ def _by_row_gram(x: Floats, y: Floats) -> Decomposition | None:
 def _within_span(data: _Centred, rough: Floats) -> Decomposition | None:
     """If the data lie, up to rounding, in a span close to that of the columns `rough`."""
     ambient, rough = len(rough), np.linalg.qr(rough)[0]
-    basis = np.linalg.qr(
-        sum(data.map(lambda rows: rows[:, :ambient].T @ (rows[:, :ambient] @ rough)))
-    )[0]
+    images = data.map(lambda rows: rows[:, :ambient].T @ (rows[:, :ambient] @ rough))
+    basis = np.linalg.qr(sum(images))[0]
 
     def project(rows: Floats) -> Floats:
         x, y = np.hsplit(rows, [ambient])

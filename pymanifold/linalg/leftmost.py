@@ -208,9 +208,8 @@ class _Iteration:
         # The low spectrum thickens steadily, so a value far beyond it has come from elsewhere.
         limit = typical + 4 * max(typical - self.values[0].real, abs(typical), self.gap / 4)
         intruders = self.values.real > min(limit, max(0.7, last))
-        intruders |= (self.values.real > last) & (
-            abs(self.values.imag) > self.values.real - last + self.gap
-        )
+        beyond = self.values.real - last
+        intruders |= (beyond > 0) & (abs(self.values.imag) > beyond + self.gap)
         intruders[: self.count] = False
         self.far = np.concatenate([self.far, 1 - 1.05 * (1 - self.values[intruders])])
         # Inside a large multiple eigenvalue the block shows no gap at all, so it closes gradually.

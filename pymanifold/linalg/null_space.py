@@ -122,9 +122,8 @@ def _iterate(
     values, size = 1 / inverses - cost.shift, max(1.0, cost.shift / _SHIFT / 10)
     for value, row in zip(values, rows, strict=True):
         rounding = size * (1e-10 + 1e-13 * min(1e6, inverses[0] * (value + cost.shift)))
-        if not np.linalg.norm(cost.apply(row) - value * row) <= rounding + 10 * tolerance * abs(
-            value
-        ):
+        residual = np.linalg.norm(cost.apply(row) - value * row)
+        if not residual <= rounding + 10 * tolerance * abs(value):
             raise ConvergenceError(
                 "the matrix is too ill-conditioned to embed: raise reg or n_neighbors"
             )

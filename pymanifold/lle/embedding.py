@@ -91,9 +91,8 @@ def _embed(space: Space, graph: Graph, method: Method, ridge: Ridge) -> tuple[Em
         values, found = smoothest(
             _piece_cost(matrix, graph, slice(None), method), count, method.solver
         )
-        return Embedding(found.T.copy(), values, residual, graph, ridge), _has_spike(
-            found[: method.dim], graph
-        )
+        spiked = _has_spike(found[: method.dim], graph)
+        return Embedding(found.T.copy(), values, residual, graph, ridge), spiked
 
     # Each piece is embedded by itself, at the same spread, and they stand in a row.
     order = np.argsort(graph.pieces, kind="stable")
@@ -111,6 +110,5 @@ def _embed(space: Space, graph: Graph, method: Method, ridge: Ridge) -> tuple[Em
         edge += 1.3 * width
         coordinates[rows, : len(found)] = found.T
         eigenvalues[: len(found)] += values * size / n
-    return Embedding(
-        coordinates - coordinates.mean(axis=0), eigenvalues, residual, graph, ridge
-    ), spiked
+    coordinates -= coordinates.mean(axis=0)
+    return Embedding(coordinates, eigenvalues, residual, graph, ridge), spiked

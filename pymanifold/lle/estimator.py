@@ -1,6 +1,5 @@
 """Locally Linear Embedding, with scikit-learn's interface."""
 
-import warnings
 from typing import Any, Self, cast
 
 import numpy as np
@@ -8,23 +7,19 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from .. import plot
-from .._arrays import median
-from .._inputs import as_choice, as_count, as_points, as_positive, storage_precision
-from .._runtime.memory import require_memory
-from .._runtime.progress import progress_bar, report
+from .._inputs import as_choice, as_points, storage_precision
+from .._runtime.progress import progress_bar
 from .._runtime.threads import limit_threads
 from .._types import Floats, Sparse, public
-from ..linalg.null_space import SolverSettings
 from ..neighbors.estimators import Estimator
-from ..neighbors.measured import PrecomputedSpace
 from ..neighbors.pattern import Pattern
-from ..neighbors.search import as_neighbor_count, coordinate_space
-from ..neighbors.spaces import DenseSpace, Rows, Space, unit_rows
-from .embedding import Embedding, Method
-from .mapping import carry, distance_to_data, shared_neighbors
-from .preparation import Distinct, check_distances
-from .selection import JUDGED_NEIGHBORS, candidate_counts, embed_nearest, embed_pattern
-from .weights import Ridge, scaled_regularizer
+from ..neighbors.spaces import DenseSpace, Rows
+from .fitting import Fit, Settings, in_metric, measured_space
+from .mapping import Reach, carry, distance_to_data, shared_neighbors
+from .selection import JUDGED_NEIGHBORS
+from .weights import Ridge
+
+_ALGORITHMS = ("auto", "brute", "kd_tree", "ball_tree")
 
 
 @public
@@ -106,106 +101,21 @@ class LocallyLinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         self.metric = metric
         self.verbose = verbose
 
-    def _method(self, n: int, features: int) -> Method:
-        as_choice(
-            self.neighbors_algorithm,
-            "neighbors_algorithm",
-            ("auto", "brute", "kd_tree", "ball_tree"),
-        )
-        components = as_count(self.n_components, "n_components", 1, n - 1, f"n_samples = {n}")
-        name, dim = ("n_components", components) if self.dim is None else ("dim", self.dim)
-        dense = as_choice(self.eigen_solver, "eigen_solver", ("auto", "arpack", "dense")) == "dense"
-        if dense:
-            require_memory(16.0 * n * n, f"eigen_solver='dense' on {n:,} points", "use 'auto'")
-        return Method(
-            as_choice(self.method, "method", ("standard", "modified", "hessian", "ltsa")),
-            components,
-            as_count(dim, name, 1, features, f"n_features = {features}"),
-            as_positive(self.hessian_tol, "hessian_tol", or_zero=True),
-            as_positive(self.modified_tol, "modified_tol", or_zero=True),
-            SolverSettings(
-                dense,
-                as_positive(self.tol, "tol", or_zero=True),
-                as_count(self.max_iter, "max_iter"),
-            ),
-        )
+    def _queries(self, X: Any) -> Rows:
+        rows = in_metric(self._read(X, fitting=False), self._metric, square=False)
+        merged = self._metric == "precomputed" and len(self._kept) < rows.shape[1]
+        return rows[:, self._kept] if merged else rows
 
-    def _counts(self, n: int, method: Method) -> list[int]:
-        if isinstance(self.n_neighbors, str):
-            as_choice(self.n_neighbors, "n_neighbors", ("auto",))
-            return candidate_counts(n, method)
-        return [as_neighbor_count(self.n_neighbors, "n_neighbors", n)]
-
-    def _ridge(self, space: Space, method: Method, radius: float, k: int) -> Ridge:
-        reg = as_positive(self.reg, "reg", or_zero=True)
-        if isinstance(self.c, str):
-            as_choice(self.c, "c", ("paper",))
-        if self.c is not None:
-            c = None if isinstance(self.c, str) else as_positive(self.c, "c")
-            return Ridge(scaled_regularizer(c, len(space), radius, method.dim, space.scale))
-        if reg == 0 and k > self.n_features_in_ and method.name in ("standard", "modified"):
-            raise ValueError(
-                f"reg must be positive when n_neighbors ({k}) exceeds the {self.n_features_in_} "
-                "features: every linear function would be rebuilt exactly"
-            )
-        # The other methods use the weights only to place new points.
-        return Ridge(0.0, reg or (1e-3 if method.name in ("hessian", "ltsa") else 0.0))
-
-    def _rows(self, X: Any, fitting: bool) -> Rows:
-        rows = self._read(X, fitting=fitting, least=1 + fitting)
-        metric = self.metric if fitting else self._metric
-        if as_choice(metric, "metric", ("euclidean", "cosine", "precomputed")) == "precomputed":
-            check_distances(rows, square=fitting)
-            return rows if fitting or len(self._kept) == rows.shape[1] else rows[:, self._kept]
-        return unit_rows(rows) if metric == "cosine" else rows
-
-    def _ball_radius(self) -> float | None:
-        if self.eps is None:
-            return None
-        eps = as_positive(self.eps, "eps")
-        return (2 * eps) ** 0.5 if self.metric == "cosine" else eps  # the chord of that angle
-
-    def _embed(self, distinct: Distinct, method: Method, neighbors: Any) -> tuple[int, Embedding]:
-        space, n, auto = distinct.space, len(distinct.kept), self.n_neighbors == "auto"
-        as_count(method.components, "n_components", 1, n - 1, f"X has {n} distinct rows")
-        counts = [min(k, n - 1) for k in self._counts(n if auto else len(distinct.labels), method)]
-        radius = self._ball_radius() or median(distinct.distances[:, counts[0] - 1])
-        if neighbors is None and (self.eps is None or not auto):
-            why = f"method={method.name!r} with dim = {method.dim}, on {n} distinct rows"
-            as_count(counts[-1], "n_neighbors", method.least_neighbors, None, why)
-            ridge = self._ridge(space, method, radius, counts[0])
-            return embed_nearest(
-                space, distinct.distances, distinct.neighbors, counts, method, ridge
-            )
-        pattern = space.within(radius)[0] if neighbors is None else distinct.pattern_of(neighbors)
-        k = int(np.median(pattern.counts))
-        ridge = self._ridge(space, method, radius, k)
-        source = f"eps = {self.eps:g}" if neighbors is None else "neighbors"
-        return k, embed_pattern(space, pattern, method, ridge, source)
-
-    def _keep(self, distinct: Distinct, found: Embedding, dim: int, balls: bool) -> None:
+    def _keep(self, fit: Fit) -> None:
+        distinct, found, (self.n_neighbors_, self._radius, self._dim), self.embedding_ = fit
         self._space, self._points = distinct.space, distinct.space.rows
         self._kept, self._copies = distinct.kept, distinct.labels
         self._embedded, self._coordinates = DenseSpace(found.coordinates), found.coordinates
         self._residual, self._ridge_terms = found.matrix, tuple(found.ridge)
-        self._metric, self._dim = self.metric, dim
-        self._radius = self._ball_radius() if balls else None
-        self._n_features_out = found.coordinates.shape[1]
-        self.embedding_ = found.coordinates[distinct.labels]
+        self._metric, self._n_features_out = self.metric, found.coordinates.shape[1]
         self.labels_ = found.graph.pieces[distinct.labels]
         self.eigenvalues_ = found.eigenvalues
         self.reconstruction_error_ = float(found.eigenvalues.sum())
-
-    def _place_near_copies(self, space: Space) -> None:
-        """They were merged for the solve, and must sit where `transform` puts them."""
-        firsts = self._kept[self._copies]
-        if not len(copies := np.flatnonzero(firsts != np.arange(len(space)))):
-            return
-        if len(near := copies[space.separations(copies, firsts[copies]) > 0]):
-            rows = space.rows[near]
-            self.embedding_[near] = self._place(
-                rows[:, self._kept] if self._metric == "precomputed" else rows
-            )
 
     def fit(self, X: Any, y: Any = None, neighbors: Any = None) -> Self:
         """Embed X.
@@ -216,27 +126,16 @@ class LocallyLinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
             neighbors: A ready graph to use: a sparse (n, n) matrix whose stored entries are the
                 links, or indices of shape (n, k).
         """
+        as_choice(self.neighbors_algorithm, "neighbors_algorithm", _ALGORITHMS)
         with limit_threads(self.n_jobs), progress_bar(self.verbose):
-            rows = self._rows(X, fitting=True)
-            method, precomputed = self._method(*rows.shape), self.metric == "precomputed"
-            report("neighbours", 0.0)
-            space = (
-                PrecomputedSpace(rows)
-                if precomputed
-                else coordinate_space(rows, storage_precision(X))
-            )
-            distinct = Distinct.of(space, self._counts(len(space), method)[0])
-            self.n_neighbors_, found = self._embed(distinct, method, neighbors)
-            self._keep(
-                distinct, found, method.dim, neighbors is None and self.n_neighbors == "auto"
-            )
-            self._place_near_copies(space)
-        _warn_of_repairs(np.bincount(self.labels_), found.graph.grown)
+            rows = self._read(X, fitting=True, least=2)
+            fit = Settings.among(vars(self)).fit(rows, storage_precision(X), neighbors)
+            self._keep(fit)
+        fit.warn_of_repairs()
         return self
 
     def _build(self) -> None:
-        precomputed = self._metric == "precomputed"
-        self._space = (PrecomputedSpace if precomputed else coordinate_space)(self._points)
+        self._space = measured_space(self._points, self._metric)
         self._embedded = DenseSpace(self._coordinates)
 
     def fit_transform(self, X: Any, y: Any = None, neighbors: Any = None) -> Floats:
@@ -266,9 +165,9 @@ class LocallyLinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         ).fit(rows[:, self._copies] if self._metric == "precomputed" else rows)
 
     def _place(self, rows: Rows) -> Floats:
-        k = self.n_neighbors_ if self._radius is None else min(self._dim + 1, self.n_neighbors_)
+        reach = Reach(self.n_neighbors_, self._radius, self._dim)
         pieces, ridge = self.labels_[self._kept], Ridge(*self._ridge_terms)
-        return carry(self._space, rows, self._coordinates, pieces, ridge, k, self._radius)
+        return carry(self._space, rows, self._coordinates, pieces, ridge, reach)
 
     def transform(self, X: Any) -> Floats:
         """Place new points. Training rows get exactly their `embedding_`.
@@ -279,7 +178,7 @@ class LocallyLinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         if (lazy := self._on_blocks("transform", X, (self._n_features_out,))) is not None:
             return cast(Floats, lazy)
         with limit_threads(self.n_jobs):
-            return self._place(self._rows(X, fitting=False))
+            return self._place(self._queries(X))
 
     def inverse_transform(self, X: Any) -> Floats:
         """Points of the data space for these coordinates. With "cosine" they are directions."""
@@ -291,14 +190,19 @@ class LocallyLinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         with limit_threads(self.n_jobs):
             placed, pieces = as_points(X, columns=self._n_features_out), self.labels_[self._kept]
             return carry(
-                self._embedded, placed, self._points, pieces, Ridge(0.0, 1e-3), self.n_neighbors_
+                self._embedded,
+                placed,
+                self._points,
+                pieces,
+                Ridge(0.0, 1e-3),
+                Reach(self.n_neighbors_),
             )
 
     def score(self, X: Any, y: Any = None) -> float:
         """The share of each point's 10 nearest training rows that stay nearest in the embedding."""
         check_is_fitted(self)
         with limit_threads(self.n_jobs):
-            rows = self._rows(X, fitting=False)
+            rows = self._queries(X)
             return shared_neighbors(
                 self._space, rows, self._embedded, self._place(rows), JUDGED_NEIGHBORS
             )
@@ -310,9 +214,7 @@ class LocallyLinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         """
         check_is_fitted(self)
         with limit_threads(self.n_jobs):
-            return distance_to_data(
-                self._space, self._rows(X, fitting=False), self.n_neighbors_, self._dim
-            )
+            return distance_to_data(self._space, self._queries(X), self.n_neighbors_, self._dim)
 
     def plot(self, color: Any = None, ax: Any = None) -> Any:
         """Draw the first two coordinates, by default coloured by piece, and return the axes."""
@@ -325,51 +227,3 @@ class LocallyLinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         tags.input_tags.sparse = True
         tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
         return tags
-
-
-def _warn_of_repairs(sizes: Any, grown: int) -> None:
-    if len(sizes) > 1:
-        listed = ", ".join(map(str, sizes[:20])) + ", ..." * (len(sizes) > 20)
-        warnings.warn(
-            f"The data falls into {len(sizes)} separate pieces, of sizes {listed}. Each is "
-            "embedded by itself, so their relative positions mean nothing. See labels_."
-            + f" Also, {grown} neighbourhoods were grown to open closed groups."
-            * (grown > 0),
-            stacklevel=3,
-        )
-    elif grown:
-        warnings.warn(
-            f"{grown} neighbourhoods were grown to open closed groups of points, which would have "
-            "collapsed the embedding. A larger n_neighbors avoids this.",
-            stacklevel=3,
-        )
-
-
-def locally_linear_embedding(
-    X: Any,
-    *,
-    n_neighbors: int | str = "auto",
-    n_components: int = 2,
-    reg: float = 1e-3,
-    eigen_solver: str = "auto",
-    tol: float = 1e-6,
-    max_iter: int = 100,
-    method: str = "standard",
-    hessian_tol: float = 1e-4,
-    modified_tol: float = 1e-12,
-    random_state: Any = None,
-    n_jobs: int | None = None,
-    eps: float | None = None,
-    c: float | str | None = None,
-    dim: int | None = None,
-    metric: str = "euclidean",
-    verbose: bool = False,
-    neighbors: Any = None,
-) -> tuple[Floats, float]:
-    """The embedding and its reconstruction error, with the arguments of `LocallyLinearEmbedding`.
-
-    As in scikit-learn, X may also be a fitted `NearestNeighbors`.
-    """
-    settings = {name: value for name, value in locals().items() if name not in ("X", "neighbors")}
-    fitted = LocallyLinearEmbedding(**settings).fit(getattr(X, "_fit_X", X), neighbors=neighbors)
-    return fitted.embedding_, fitted.reconstruction_error_

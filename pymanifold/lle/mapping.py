@@ -1,6 +1,6 @@
 """Carrying new points between the data and its embedding."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,25 +15,27 @@ from .weights import Ridge, query_weights
 _NEIGHBORS_AT_ONCE = 2**22
 
 
+class Reach(NamedTuple):
+    """The k nearest or, with a `radius`, that ball unless it is too empty to span `dim`."""
+
+    k: int
+    radius: float | None = None
+    dim: int = 0
+
+
 def _blend(space: Space, queries: Rows, pattern: Pattern, ridge: Ridge, values: Rows) -> Floats:
     blended = pattern.to_csr(query_weights(space, queries, pattern, ridge), len(space)) @ values
     return np.asarray(dense_rows(blended))
 
 
 def carry(
-    space: Space,
-    queries: Rows,
-    values: Rows,
-    pieces: Ints,
-    ridge: Ridge,
-    k: int,
-    eps: float | None = None,
+    space: Space, queries: Rows, values: Rows, pieces: Ints, ridge: Ridge, reach: Reach
 ) -> Floats:
     """Rebuild each query from its neighbours, and give it the same blend of their `values`.
 
-    With `eps` the neighbours are the ball, unless that holds fewer than k. A query that equals a
-    point gets that point's value exactly.
+    A query that equals a point gets that point's value exactly.
     """
+    k, eps = reach.k if reach.radius is None else min(reach.dim + 1, reach.k), reach.radius
     result = np.empty((queries.shape[0], values.shape[1]))
     several = pieces.any()
     for part in chunks(len(result), _NEIGHBORS_AT_ONCE // k):

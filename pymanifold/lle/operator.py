@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -38,8 +39,11 @@ class Averaging(ABC):
         """I - W"""
 
 
-# Each number below 1024, with two zeros put between its bits.
-_SPREAD = (np.arange(1024)[:, None] >> np.arange(10) & 1) @ 8 ** np.arange(10)
+@cache
+def _spread_bits(bits: int, axes: int) -> Ints:
+    """Each number of this many bits, with room between them for the other axes."""
+    places = np.arange(bits)
+    return np.asarray((np.arange(2**bits)[:, None] >> places & 1) @ 2 ** (axes * places))
 
 
 def _spatial_order(points: Floats) -> Ints:
@@ -47,12 +51,16 @@ def _spatial_order(points: Floats) -> Ints:
     sample = spread_sample(points, 1024).T.copy()
     lows = sample.min(axis=1)
     spans = sample.max(axis=1) - lows
-    keys, width = np.arange(len(points)), max(spans.max(), 1e-100)
-    for place, axis in enumerate(np.argsort(-spans)[:3], 32):
-        cells = ((points[:, axis] - lows[axis]) * (1023 / width)).clip(0, 1023).astype(np.int64)
-        keys |= _SPREAD[cells] << place
+    # A key holds its row in its low bits, since sorting is far faster than `argsort`.
+    keys, row_bits, axes = np.arange(len(points)), len(points).bit_length(), np.argsort(-spans)[:5]
+    spread = _spread_bits(min(10, (63 - row_bits) // len(axes)), len(axes))
+    width = max(spans.max(), 1e-100) / len(spread)
+    for place, axis in enumerate(axes, row_bits):
+        cells = np.minimum(abs(points[:, axis] - lows[axis]) / width, len(spread) - 1)
+        keys |= spread[cells.astype(np.int64)] << place
     keys.sort()
-    return keys & 2**32 - 1
+    keys &= 2**row_bits - 1
+    return keys
 
 
 class _Blocks(NamedTuple):
@@ -136,11 +144,8 @@ class _MatrixFree(Averaging):
         self._level, self._slope = 1 / total, -tilt / total[:, None]
         if keep is not None:
             kept = keep[windows.order]
-            windows, self._level, self._slope = (
-                windows.subset(kept),
-                self._level[kept],
-                self._slope[kept],
-            )
+            windows = windows.subset(kept)
+            self._level, self._slope = self._level[kept], self._slope[kept]
         self._given, self._windows, self.panel = given, windows, windows.panel
         self.order, self.size, self.row_length = windows.order, len(windows.order), count.mean()
         # Where a ball is nearly flat, level and slope cancel, and sums lose digits with them.

@@ -79,9 +79,8 @@ def _unit_rows(rows: Floats, least: float = 0.0) -> Floats:
 def _affine_functions(patch: Patch, dim: int) -> Floats:
     """Orthonormal rows: the constant, then the tangent coordinates."""
     count, k = patch.members.shape
-    scores = patch_components(
-        patch.points, patch.members, min(dim, k, patch.points.shape[1])
-    ).scores
+    axes = min(dim, k, patch.points.shape[1])
+    scores = patch_components(patch.points, patch.members, axes).scores
     functions = np.concatenate([np.full((count, 1, k), k**-0.5), _unit_rows(scores)], axis=1)
     # A thin direction is computed loosely, and the blocks must annihilate constants exactly.
     return _orthonormalized(functions, 1, 0.5)

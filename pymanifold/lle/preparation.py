@@ -72,9 +72,7 @@ def _first_copies(distances: Floats, neighbors: Ints, near: bool) -> Ints:
         if jumps.any(axis=1).sum() > len(first) / 10:
             same[:, 1:-1] |= np.logical_or.accumulate(jumps[:, ::-1], axis=1)[:, ::-1]
             same[:, 0] |= jumps.any(axis=1)
-    first[rows] = np.where(same, np.minimum(neighbors[rows], rows[:, None]), rows[:, None]).min(
-        axis=1
-    )
+    first[rows] = np.minimum(np.where(same, neighbors[rows], len(first)).min(axis=1), rows)
     while len(rows) and (first[first] != first).any():
         first = first[first]
     return first
@@ -103,6 +101,12 @@ class Distinct(NamedTuple):
             raise ValueError("all rows of X are equal, so there is nothing to embed")
         fewer = cls.of(space.subset(kept), min(k, len(kept) - 1))
         return fewer._replace(kept=kept[fewer.kept], labels=fewer.labels[labels])
+
+    def near_copies(self, whole: Space) -> Ints:
+        """The rows of the whole that were merged with one that they do not quite equal."""
+        firsts = self.kept[self.labels]
+        copies = np.flatnonzero(firsts != np.arange(len(whole)))
+        return copies[whole.separations(copies, firsts[copies]) > 0] if len(copies) else copies
 
     def pattern_of(self, graph: Any) -> Pattern:
         """A user's graph among the distinct points, without links of a point to itself."""

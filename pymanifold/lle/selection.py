@@ -44,7 +44,7 @@ def embed_nearest(
     ridge: Ridge,
 ) -> tuple[int, Embedding]:
     """The first count that lays the data flat or, failing that, the one that distorts least."""
-    tried: list[tuple[float, int, Embedding]] = []
+    best: tuple[float, int, Embedding] | None = None
     for k in counts:
         report("graph", 0.05)
         graph = sound_graph(
@@ -56,11 +56,12 @@ def embed_nearest(
         if len(counts) == 1:
             return k, found
         score = distortion(space, distances, found.coordinates)
-        if not tried or score < tried[0][0] - _CLEARLY_BETTER:
-            tried = [(score, k, found)]
+        if best is None or score < best[0] - _CLEARLY_BETTER:
+            best = score, k, found
         if score < _UNFOLDED:
             break
-    return tried[0][1:]
+    assert best is not None
+    return best[1:]
 
 
 def embed_pattern(

@@ -98,6 +98,20 @@ def median_radius(last_distances: Floats) -> float:
     return eps
 
 
+def checked_reach(
+    shape: tuple[int, ...], eps: float | None, n_neighbors: int | None, dim: int | None
+) -> tuple[float | None, int | None, int]:
+    """eps, n_neighbors and dim, for points of this shape. One of the first two is given."""
+    if eps is None and n_neighbors is None:
+        raise ValueError("give eps, the radius of a neighbourhood, or n_neighbors")
+    n, ambient = shape
+    return (
+        None if eps is None else as_positive(eps, "eps"),
+        None if n_neighbors is None else as_neighbor_count(n_neighbors, "n_neighbors", n),
+        ambient if dim is None else as_count(dim, "dim", 1, ambient, "the columns of X"),
+    )
+
+
 @dataclass(frozen=True)
 class Neighborhoods:
     """Validated arguments: balls of radius eps, or the `nearest` table if there is one."""
@@ -112,18 +126,15 @@ class Neighborhoods:
     def of(
         cls, X: Any, eps: float | None, n_neighbors: int | None, dim: int | None, c: float | None
     ) -> "Neighborhoods":
-        points = as_points(X, scan=False)
-        n, ambient = points.shape
-        index = NeighborIndex(points, storage_precision(X))
-        dim = ambient if dim is None else as_count(dim, "dim", 1, ambient, "the columns of X")
-        eps = None if eps is None else as_positive(eps, "eps")
+        index = NeighborIndex(as_points(X, scan=False), storage_precision(X))
+        eps, k, dim = checked_reach(index.points.shape, eps, n_neighbors, dim)
         nearest = None
-        if n_neighbors is not None:
-            distances, nearest = index.nearest(as_neighbor_count(n_neighbors, "n_neighbors", n))
-            eps = eps or median_radius(distances[:, -1])
-        if eps is None:
-            raise ValueError("give eps, the radius of a neighbourhood, or n_neighbors")
-        return cls(index, eps, scaled_regularizer(c, n, eps, dim, index.scale), nearest, dim)
+        if k is not None:
+            distances, nearest = index.nearest(k)
+        eps = eps or median_radius(distances[:, -1])
+        return cls(
+            index, eps, scaled_regularizer(c, len(index), eps, dim, index.scale), nearest, dim
+        )
 
     def matrix(self, subtract: bool, names: Ints | None = None) -> Sparse:
         """W or, with `subtract`, I - W."""

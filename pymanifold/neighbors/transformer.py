@@ -87,9 +87,8 @@ class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, E
             )
         if self.metric == "cosine":
             distances = distances**2 / 2
-        return Pattern.of_table(indices).to_csr(
-            distances.ravel() if own else np.ones(indices.size), n
-        )
+        values = distances.ravel() if own else np.ones(indices.size)
+        return Pattern.of_table(indices).to_csr(values, n)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

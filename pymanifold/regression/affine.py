@@ -119,11 +119,8 @@ def affine_fit(X: Any, y: Any, sample_weight: Any = None) -> AffineFit:
     )
     intercept = means[ambient:] - coef.dot(means[:ambient])
     if rescaled or unit != 1:
-        coef, intercept, values = (
-            coef * (x_scale / y_scale),
-            intercept / y_scale,
-            values * unit / x_scale,
-        )
+        coef, intercept = coef * (x_scale / y_scale), intercept / y_scale
+        values = values * unit / x_scale
     if len(values) < min(n, ambient):
         values = np.pad(values, (0, min(n, ambient) - len(values)))
     if given.ndim == 1:

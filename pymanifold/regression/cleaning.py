@@ -107,9 +107,8 @@ def find_outliers(samples: Samples, dim: int, k: int) -> Bools:
     distances, members = index.nearest(_WITNESSES)
     found = _wrong_targets(samples, members)
     # Only a few points of an even sample are this lonely, so few need the closer look.
-    lonely = distances[:, 2] > 0.8 ** (1 / dim) * distances[:, -1].copy().take(
-        members[:, :4].T
-    ).min(axis=0)
+    tightest = distances[:, -1].copy().take(members[:, :4].T).min(axis=0)
+    lonely = distances[:, 2] > 0.8 ** (1 / dim) * tightest
     if dim < min(index.points.shape[1], _WITNESSES) and 0 < lonely.mean() < 0.5:
         strays = _strays(index, lonely, dim, k)
         found |= strays & (strays.mean() <= _MOST_DROPPED)

@@ -55,10 +55,8 @@ def diagnose(model: Model, queries: Floats, dim: int) -> Diagnosis:
     members, far = np.empty((count, size), np.int32), model.off_hull(queries)
     for part, near in Near.batches(index, queries, size, ambient * dim**2):
         spreads, members[part] = near.spreads(index), near.members[:, :-1]
-        dimension[part], flat_count[part] = (
-            (spreads >= WIDE / 2).sum(axis=1),
-            ambient - (spreads > 0).sum(axis=1),
-        )
+        dimension[part] = (spreads >= WIDE / 2).sum(axis=1)
+        flat_count[part] = ambient - (spreads > 0).sum(axis=1)
         fits = fit_locally(model.samples, near, geometric, [SLIGHT_RIDGE], shape=True)
         curvature[part] = (
             row_norms(fits.bending.reshape(len(spreads), -1)) / np.sqrt(dim) * index.scale

@@ -100,9 +100,8 @@ class ManifoldRegressor(MultiOutputMixin, RegressorMixin, Estimator):  # type: i
             )
         tangent = local_geometry(points, dim).tangent
         if self.noise is None:
-            deviation = 0.1 * float(
-                np.median(NeighborIndex(points).nearest(min(8, len(points) - 1))[0][:, -1])
-            )
+            spacings = NeighborIndex(points).nearest(min(8, len(points) - 1))[0][:, -1]
+            deviation = 0.1 * float(np.median(spacings))
         else:
             deviation = as_positive(self.noise, "noise", or_zero=True)
         steps = deviation * check_random_state(self.random_state).standard_normal(points.shape)

@@ -55,11 +55,8 @@ class Model(NamedTuple):
     def evaluate(
         self, queries: Floats, gradients: bool = False, errors: bool = False
     ) -> Evaluation:
-        index, (form, k, ridge), shape = (
-            self.samples.index,
-            self.choice,
-            (len(queries), len(self.linear)),
-        )
+        index, (form, k, ridge) = self.samples.index, self.choice
+        shape = len(queries), len(self.linear)
         result = np.empty((*shape, queries.shape[1]) if gradients else shape)
         found = Evaluation(result, np.zeros(shape), np.zeros(len(queries), bool))
         for part, near in () if self.linear.all() else Near.batches(index, queries, k):

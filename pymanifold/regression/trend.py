@@ -74,15 +74,14 @@ def supported_targets(trend: Trend, held_out: HeldOut, local: Trial) -> Bools:
     points, spread = samples.index.scaled[held_out.rows], samples.targets.std(axis=0)
     if len(samples.index) < rank + 3:
         return trend.is_exact(samples)
-    leverage = trend.variance_factor(points) * (
-        1 if samples.weights is None else samples.weights[held_out.rows]
-    )
+    leverage = trend.variance_factor(points)
+    if samples.weights is not None:
+        leverage *= samples.weights[held_out.rows]
     truth = samples.targets[held_out.rows]
     left_out = truth + (trend.predict(points) - truth) / np.maximum(1 - leverage, 1e-8)[:, None]
     squares = held_out.squares(left_out)
-    as_good = (advantage(local.squares, squares) < 1) & (
-        squares.mean(axis=0) < 1.05 * local.squares.mean(axis=0)
-    )
+    as_good = advantage(local.squares, squares) < 1
+    as_good &= squares.mean(axis=0) < 1.05 * local.squares.mean(axis=0)
     supported = as_good | trend.is_exact(samples)
     steep = row_norms(trend.coef) * trend.width > _STEEP * spread
     if (supported & steep).any():

@@ -99,9 +99,8 @@ def _unknowns(form: Form) -> int:
 def _sizes(form: Form, request: Request, n: int) -> list[int]:
     least = least_patch(form.high) if form.kind == "chart" else _unknowns(form) + 1
     if request.k is not None:
-        return [min(request.k, n - 2)] * (
-            request.k >= (least if request.method == "auto" and form.high else _unknowns(form))
-        )
+        needed = least if request.method == "auto" and form.high else _unknowns(form)
+        return [min(request.k, n - 2)] if request.k >= needed else []
     if _unknowns(form) <= n - 2:
         least = min(least, n - 2)
     ladder = [*patch_sizes(min(n - 2, max(450, n // 4), _MOST_NEIGHBORS))]

@@ -99,9 +99,8 @@ def perturbed_energy(
 
     # w's singular factor is put in from t, which has digits that x has lost.
     safe = np.maximum(t, 1e-7)
-    w = operator.sturm_liouville(eps * (start + safe.ravel()))[2].reshape(t.shape) * (t / safe) ** (
-        zeta - 1
-    )
+    w = operator.sturm_liouville(eps * (start + safe.ravel()))[2].reshape(t.shape)
+    w *= (t / safe) ** (zeta - 1)
     image = value * derivative(0)
     for order, coefficient in higher.items():
         image += (

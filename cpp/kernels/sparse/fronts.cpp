@@ -11,7 +11,9 @@ namespace {
 // Zeros may be stored to make fewer, wider fronts, which run faster.
 bool worth_merging(Size pivots, Size updates, Size zeros) {
     const Size stored = pivots * (updates + pivots / 2);
-    return zeros <= 24 || zeros * (pivots < 16 ? 5 : 16) <= stored;
+    // Handing on a large complement costs as much as eliminating dozens of pivots.
+    const Size free = 24 + updates * std::min<Size>(32, updates / 48);
+    return zeros <= free || zeros * (pivots < 16 ? 5 : 16) <= stored;
 }
 
 double cost_of(const Front& front) {

@@ -13,11 +13,8 @@ _Cells = tuple[Floats, Ints, Ints, Floats, float, Ints]
 def _span(cells: _Cells, query: Floats, radius: float, padded_axis: int) -> tuple[int, int]:
     """The first and last cell that the ball touches along one of three axes."""
     axis = max(padded_axis + len(query) - 3, 0)
-    middle, reach, last = (
-        query[axis] - cells[3][axis],
-        radius * (1 + 1e-14),
-        cells[5][padded_axis] - 1.0,
-    )
+    middle, reach = query[axis] - cells[3][axis], radius * (1 + 1e-14)
+    last = cells[5][padded_axis] - 1.0
     low, high = (middle - reach) / cells[4], (middle + reach) / cells[4]
     return int(min(max(low - 1e-6, 0.0), last)), int(min(max(high + 1e-6, 0.0), last))
 
