@@ -4,9 +4,10 @@ theme:
   font: false
   features: [content.code.copy, navigation.sections]
 nav:
-  - index.md
+  - Overview: index.md
   - Guides: [embedding.md, regression.md, spectra.md, dask.md]
   - Reference: [api.md, scikit-learn.md, errata.md, running.md, benchmarks.md, architecture.md]
+extra_css: [tables.css]
 markdown_extensions: [tables, pymdownx.superfences, pymdownx.highlight]
 plugins:
   - search
@@ -17,6 +18,7 @@ plugins:
             docstring_options: { warnings: false }
             docstring_section_style: list
             heading_level: 3
+            members_order: source
             merge_init_into_class: true
             separate_signature: true
             show_bases: false
