@@ -5,6 +5,7 @@
 #pragma once
 
 #include <algorithm>
+#include <type_traits>
 
 #include "support/parallel.h"
 #include "support/simd.h"
@@ -12,7 +13,7 @@
 namespace pm {
 
 template <class T>
-constexpr Size kProblems = sizeof(T) / sizeof(double);
+constexpr Size kProblems = std::is_same_v<T, double> ? 1 : kLanes;
 template <class T>
 constexpr Size kStep = kLanes / kProblems<T>;  // the entries of a row in one vector
 

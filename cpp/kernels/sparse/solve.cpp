@@ -37,7 +37,7 @@ template <int Columns, class V>
 void pull(Block panel, Size column, Size size, V* work) {
     V totals[Columns] = {};
     for (Size i = column + Columns; i < size; ++i) {
-        __builtin_prefetch(&panel(i * Columns, column - 2 * Columns));
+        __builtin_prefetch(&panel(i * Columns, column - Size{2} * Columns));
         for (int c = 0; c < Columns; ++c) totals[c] += panel(i, column + c) * work[i];
     }
     for (int c = Columns - 1; c >= 0; --c) {
