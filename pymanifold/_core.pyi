@@ -50,7 +50,7 @@ class SparseScreen:
         self,
         queries: CsrArrays,
         own: bool,
-        radius: float,
+        radii: Floats,
         indptr: Ints,
         indices: Ints | None,
         distances: Floats | None,

@@ -114,3 +114,14 @@ def test_boundary_depth_finds_the_layer_to_clip(domain, m, eps):
     assert (found & true).sum() >= 0.9 * max(found.sum(), true.sum())
     assert np.median(depth[domain.depth(X) > eps]) > 0.85 * eps
     assert depth.max() <= eps
+
+
+def test_a_result_does_not_depend_on_the_other_queries():
+    t = np.linspace(0, 6, 300)
+    X = np.column_stack([np.cos(t), np.sin(t), t / 3])
+    for measure in (
+        lambda queries: pm.frenet_frames(X, queries=queries).curvatures,
+        lambda queries: pm.local_geometry(X, 1, queries=queries).bending,
+    ):
+        singly = np.concatenate([measure(X[i : i + 1]) for i in range(11)])
+        np.testing.assert_array_equal(singly, measure(X[:11]))

@@ -109,6 +109,14 @@ def test_a_distance_of_exactly_eps_is_outside(saved):
     np.testing.assert_array_equal(np.diff(pm.radius_neighbors(saved(X), 0.25).indptr), expected)
 
 
+@pytest.mark.parametrize(("offset", "dtype"), [(1, np.float32), (1e5, np.float64)])
+def test_a_distance_of_exactly_eps_is_outside_among_sparse_rows(offset, dtype):
+    steps = np.indices((20, 20)).reshape(2, -1).T
+    X = sparse.csr_array(np.pad(0.1 * steps + offset, ((0, 0), (0, 900))).astype(dtype))
+    expected = (cdist(steps, steps, "sqeuclidean") < 25).sum(axis=1) - 1
+    np.testing.assert_array_equal(np.diff(pm.radius_neighbors(X, 0.5).indptr), expected)
+
+
 def test_scattered_float32_points_keep_their_float64_neighbours():
     X = (pm.Disc().sample(3000, 0) + 30).astype(np.float32)
     assert (pm.radius_neighbors(X, 0.3) != pm.radius_neighbors(X.astype(float), 0.3)).nnz == 0

@@ -9,8 +9,8 @@ from typing import Protocol
 
 from .._types import Floats, Ints
 
-BLOCK_ROWS = 4
-TRIAL_QUERIES = 24
+BLOCK_ROWS = 4  # kBlockRows of the compiled product
+TRIAL_QUERIES = 24  # kTrialQueries of the compiled tree
 
 CsrArrays = tuple[Ints, Ints, Floats]  # row pointers, sorted columns, values
 
@@ -67,7 +67,7 @@ class SparseSearcher(Protocol):
         self,
         queries: CsrArrays,
         own: bool,
-        radius: float,
+        radii: Floats,
         indptr: Ints,
         indices: Ints | None,
         distances: Floats | None,

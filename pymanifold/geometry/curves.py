@@ -47,7 +47,7 @@ def _fit_frames(points: Floats, near: Near, count: int) -> tuple[Floats, Floats]
     for lower, higher in pairwise(powers):
         np.multiply(lower, along, out=higher)
     orders = np.arange(count + 3)
-    moments = (powers @ np.ones(along.shape[1])).T[:, orders + orders[:, None]]
+    moments = np.einsum("pqk->qp", powers)[:, orders + orders[:, None]]
     # The ridge keeps a degenerate patch solvable, and is far below any real term.
     moments[:, orders, orders] += 1e-13
     fitted = np.linalg.solve(moments, powers[: count + 3].swapaxes(0, 1) @ offsets.mT)

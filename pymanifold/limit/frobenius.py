@@ -129,7 +129,10 @@ def cover(
             continue
         segments.append(Segment(side, start, step, table))
         start, step, singular = end if last else start + step, 1.35 * step, False
-    raise ConvergenceError(f"the series cannot reach lambda = {reach.value:g}: ask for less")
+    raise ConvergenceError(
+        f"the series cannot reach lambda = {reach.value:g}: ask for less or, if the domain is "
+        "large or has a tiny hole, rescale it, widen the hole or give a higher density"
+    )
 
 
 def layer_segments(

@@ -13,6 +13,7 @@ from .._types import Floats
 
 _MOST_NARROW = 64  # up to this width, an orthogonal reduction is as fast as a Gram matrix
 _MOST_UNTHREADED = 16  # BLAS does not share out work this small, so it need not be held
+_THIN = 1e-5  # a singular value below this share of the largest
 _WELL_POSED = 1e-5  # above this ratio of its eigenvalues, a Gram matrix keeps eleven digits
 
 
@@ -55,7 +56,7 @@ class _Centred:
 def _by_svd(x: Floats, y: Floats) -> Decomposition:
     if max(x.shape) <= _MOST_UNTHREADED:
         left, values, rows = np.linalg.svd(x, full_matrices=False)
-        if values.item(-1) > _WELL_POSED * values.item(0):
+        if values.item(-1) > _THIN * values.item(0):
             return Decomposition(values, rows, left.T.dot(y))
     # Rounding would turn a thin direction towards a constant column, so those are left out.
     varying = np.flatnonzero(x.any(axis=0))

@@ -48,7 +48,8 @@ class Fit(NamedTuple):
             listed = ", ".join(map(str, sizes[:20])) + ", ..." * (len(sizes) > 20)
             warnings.warn(
                 f"The data falls into {len(sizes)} separate pieces, of sizes {listed}. Each is "
-                "embedded by itself, so their relative positions mean nothing. See labels_."
+                "embedded by itself, so their relative positions mean nothing. "
+                "See the estimator's labels_."
                 + f" Also, {grown} neighbourhoods were grown to open closed groups."
                 * (grown > 0),
                 stacklevel=3,
@@ -144,7 +145,7 @@ class Settings:
                 space, distinct.distances, distinct.neighbors, counts, method, ridge
             )
         pattern = space.within(radius)[0] if neighbors is None else distinct.pattern_of(neighbors)
-        k = int(np.median(pattern.counts))
+        k = int(median(pattern.counts))
         ridge = self._ridge(space, method, radius, k, features)
         source = f"eps = {self.eps:g}" if neighbors is None else "neighbors"
         return k, embed_pattern(space, pattern, method, ridge, source)

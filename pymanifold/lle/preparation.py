@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._arrays import spread_sample
+from .._arrays import median, spread_sample
 from .._inputs import is_sparse
 from .._types import Floats, Ints
 from ..neighbors.pattern import Pattern
@@ -62,7 +62,7 @@ def nearest_up_to_rounding(space: Space, k: int, own: Ints | None = None) -> tup
 def _first_copies(distances: Floats, neighbors: Ints, near: bool) -> Ints:
     """For each row, the first of the rows that equal it or, if `near`, that huddle with it."""
     first = np.arange(len(neighbors))
-    speck = near * _SPECK * np.median(spread_sample(distances[:, -1], 999))
+    speck = near * _SPECK * median(spread_sample(distances[:, -1], 999))
     rows = np.flatnonzero(distances[:, 0] <= np.maximum(distances[:, -1] / _HUDDLE, speck))
     found, same = distances[rows], distances[rows] <= speck
     if near:

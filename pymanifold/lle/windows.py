@@ -8,7 +8,7 @@ from .._arrays import row_norms, spread_sample
 from .._inputs import EPSILON
 from .._kernels import kernels
 from .._types import Bools, Floats, Ints
-from ..neighbors.index import open_radii
+from ..neighbors.ties import open_radii
 
 _MOST_SITES_PER_POINT = 8  # an emptier lattice is better served by a stored matrix
 _LONGEST_LINE = 2048  # prefix sums along a longer one would cancel too many digits

@@ -1,6 +1,7 @@
-"""Exact search among dense points: the choice of structure, and the rule for ties at eps."""
+"""Exact search among dense points, and the choice of structure for it."""
 
 import math
+from functools import partial
 from typing import cast
 
 import numpy as np
@@ -14,15 +15,12 @@ from .._runtime.memory import fits, require_memory
 from .._runtime.threads import map_chunks, serial_blas
 from .._types import Floats, Ints, cached_property
 from .pattern import Pattern
+from .ties import SAMPLED_BALLS, are_blurred, open_radii
 
 _MOST_TREE_AXES = 16  # kMostColumns of the compiled tree
 _POINTS_PER_CELL = {1: 4.0, 2: 3.0, 3: 4.0}
+_FEW_POINTS = 600  # up to here, a tree costs less than weighing it against the others
 _LEAST_FOR_GRID = 2500  # with fewer points, choosing the cells costs more than they save
-
-
-def open_radii(eps: float, norms: Floats, precision: float = EPSILON) -> Floats:
-    """Radii of closed balls that leave out a distance which is eps up to rounding."""
-    return np.asarray(eps * (1 - 1e-12) - np.minimum(2 * precision * (norms + eps), eps / 4))
 
 
 def refuse_overflow(queries: Floats, scale: float) -> None:
@@ -153,26 +151,27 @@ class NeighborIndex:
         overflows = largest > 1e6 * self._largest * self.scale
         return self._new_screen(largest) if overflows else self._usual_screen
 
-    def _fastest(self, k: int, queries: Floats | None, grid: bool = False) -> Searcher | _Guide:
-        """By rough costs in cycles, and a short trial of the tree."""
+    def _choose(self, k: int, queries: Floats | None) -> Searcher | _Guide:
+        """By rough costs in cycles, and a short trial of the tree.
+
+        The screen serves until this and all earlier searches would have paid for a structure.
+        """
         n, dimension = self.points.shape
-        if dimension <= _MOST_TREE_AXES and n <= 600:
+        if dimension <= _MOST_TREE_AXES and n <= _FEW_POINTS:
             return self._tree
         screen = n * (dimension + 8) / (60 if queries is None else 30) + 400 * k
         asked = self.scaled if queries is None else queries
-        if grid and dimension <= 3:
+        if dimension <= 3:
             setup = 10.0 * n
+        elif dimension <= _MOST_TREE_AXES:
+            setup = 40 * n * dimension
         else:
-            setup = (
-                40 * n * dimension
-                if dimension <= _MOST_TREE_AXES
-                else 2e6 + 900 * n + (4000 + 6 * n) * dimension
-            )
+            setup = 2e6 + 900 * n + (4000 + 6 * n) * dimension
         self._spent += screen * len(asked)
         if self._spent < setup:
             return self._screen(queries)
         if dimension <= 5:
-            return (grid and dimension <= 3 and n >= _LEAST_FOR_GRID and self._grid) or self._tree
+            return (dimension <= 3 and n >= _LEAST_FOR_GRID and self._grid) or self._tree
         if self._pruning is None:
             return self._screen(queries)
         if k not in self._reads:
@@ -186,9 +185,11 @@ class NeighborIndex:
         rows = len(self if queries is None else queries)
         distances, indices = neighbor_table(rows, k, 16 if self.points.shape[1] <= 5 else 40)
         asked = None if queries is None else self.in_scale(queries)
-        searcher = self._fastest(k, asked, grid=True)
+        searcher = self._choose(k, asked)
         searcher.nearest(asked, distances, indices)
-        if searcher is vars(self).get("_grid") and len(left := np.flatnonzero(indices[:, 0] < 0)):
+        # A grid gives up on queries that are far from its points.
+        may_give_up = len(self) >= _LEAST_FOR_GRID and self.points.shape[1] <= 3
+        if may_give_up and len(left := np.flatnonzero(indices[:, 0] < 0)):
             found = neighbor_table(len(left), k + (asked is None))
             self._tree.nearest((self.scaled if asked is None else asked)[left], *found)
             distances[left], indices[left] = without_self(*found, left) if asked is None else found
@@ -201,23 +202,16 @@ class NeighborIndex:
         if dimension <= 3 and len(self) >= _LEAST_FOR_GRID:
             return _even_grid(self.scaled, eps / dimension) or self._tree
         # What prunes a search for a few neighbours prunes the usual balls too.
-        if dimension <= (5 if len(self) <= 600 else _MOST_TREE_AXES):
-            return cast(Searcher, self._fastest(min(8, len(self)), queries))
+        if dimension <= (5 if len(self) <= _FEW_POINTS else _MOST_TREE_AXES):
+            return cast(Searcher, self._choose(min(8, len(self)), queries))
         return self._screen(queries)
 
     def has_blurred_ties(self, eps: float) -> bool:
-        """Whether this is a grid with ties at eps that was saved in float32 or less.
-
-        Scattered points have no ties, and keep the answer of the same numbers in float64.
-        """
         if self.precision <= EPSILON:
             return False
-        sample, eps = spread_sample(self.scaled, 64), eps * self.scale
-        searcher = self._ball_searcher(eps, sample)
-        blur = eps - open_radii(eps, row_norms(sample), self.precision)
-        counts = [_count(searcher, sample, eps + s * blur, True).sum() for s in (-3, -1, 1, 3)]
-        below, shell, above = np.diff(counts)
-        return bool(shell > len(sample) / 4 + 2 * (below + above))
+        sample, eps = spread_sample(self.scaled, SAMPLED_BALLS), eps * self.scale
+        count = partial(_count, self._ball_searcher(eps, sample), sample, keep_self=True)
+        return are_blurred(eps, row_norms(sample), self.precision, count)
 
     def within(
         self,

@@ -2,24 +2,23 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from .._inputs import is_sparse, magnitude, safe_scale
+from .._arrays import spread_sample
+from .._inputs import EPSILON, is_sparse, magnitude, safe_scale
 from .._kernels import kernels
 from .._kernels.candidates import Pairs, first_k, pairs_within, without_self
 from .._kernels.protocol import CsrArrays
 from .._runtime.threads import map_chunks
 from .._types import Floats, Ints, Sparse
-from .index import neighbor_table, open_radii, refuse_overflow, require_pairs
+from .index import neighbor_table, refuse_overflow, require_pairs
 from .pattern import Pattern
 from .spaces import Rows, Space
-
-
-def _open_radius(eps: float) -> float:
-    return float(open_radii(eps, np.zeros(())))
+from .ties import SAMPLED_BALLS, are_blurred, open_radii
 
 
 class _MeasuredSpace(Space):
@@ -58,8 +57,14 @@ def _square_roots(gram: Floats) -> Floats:
         return np.asarray(vectors * np.sqrt(np.where(values > 2 * rounding, values, 0))[:, None])
 
 
+def _norms(rows: CsrArrays) -> Floats:
+    pattern = Pattern(*rows[:2])
+    return np.sqrt(np.bincount(pattern.rows, rows[2] ** 2, len(pattern.counts)))
+
+
 class SparseSpace(_MeasuredSpace):
-    def __init__(self, rows: Sparse) -> None:
+    def __init__(self, rows: Sparse, precision: float) -> None:
+        self._precision = precision
         self.rows, self.scale = rows, safe_scale(magnitude(rows.data))
         self._own = self._in_scale(rows)
         self._screen = kernels().SparseScreen(self._own, self._in_scale(rows.T.tocsr()))
@@ -73,7 +78,7 @@ class SparseSpace(_MeasuredSpace):
         return self._own if queries is None or queries is self.rows else self._in_scale(queries)
 
     def subset(self, kept: Ints) -> Space:
-        return SparseSpace(self.rows[kept])
+        return SparseSpace(self.rows[kept], self._precision)
 
     def nearest(self, k: int, queries: Rows | None = None) -> tuple[Floats, Ints]:
         asked = self._asked(queries)
@@ -82,13 +87,26 @@ class SparseSpace(_MeasuredSpace):
         distances /= self.scale
         return distances, indices
 
+    def _count(self, centres: CsrArrays, own: bool, radii: Floats) -> Ints:
+        counts = np.zeros(len(radii) + 1, np.int64)
+        self._screen.balls(centres, own, radii, counts, None, None)
+        return counts
+
+    def _has_blurred_ties(self, reach: float) -> bool:
+        if self._precision <= EPSILON:
+            return False
+        sample = self._in_scale(self.rows[spread_sample(np.arange(len(self)), SAMPLED_BALLS)])
+        count = partial(self._count, sample, False)
+        return are_blurred(reach, _norms(sample), self._precision, count)
+
     def within(self, eps: float, queries: Rows | None = None) -> tuple[Pattern, Floats]:
-        asked, radius = self._asked(queries), min(_open_radius(eps) * self.scale, 2.0**500)
-        counts = np.zeros(len(asked[0]), np.int64)
-        self._screen.balls(asked, queries is None, radius, counts, None, None)
+        asked, reach = self._asked(queries), min(eps * self.scale, 2.0**500)
+        precision = self._precision if self._has_blurred_ties(reach) else EPSILON
+        radii = open_radii(reach, _norms(asked), precision)
+        counts = self._count(asked, queries is None, radii)
         require_pairs(counts.sum(), eps)
         pattern, distances = Pattern.of_counts(counts), np.empty(counts.sum())
-        self._screen.balls(asked, queries is None, radius, *pattern, distances)
+        self._screen.balls(asked, queries is None, radii, *pattern, distances)
         distances /= self.scale
         return pattern, distances
 
@@ -148,7 +166,7 @@ class PrecomputedSpace(_MeasuredSpace):
         return distances, indices
 
     def within(self, eps: float, queries: Rows | None = None) -> tuple[Pattern, Floats]:
-        radius = _open_radius(eps)
+        radius = float(open_radii(eps, np.zeros(())))
         total = (self.rows if queries is None else queries).shape[0]
 
         def work(block: Rows, own: Ints | None) -> tuple[Ints, Ints, Floats]:

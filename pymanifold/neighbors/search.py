@@ -13,7 +13,7 @@ def coordinate_space(rows: Rows, precision: float = EPSILON) -> Space:
     if is_sparse(rows) and rows.shape[1] > 512 and rows.nnz <= 0.05 * math.prod(rows.shape):
         from .measured import SparseSpace  # dense searches do not wait for SciPy to load
 
-        return SparseSpace(rows)
+        return SparseSpace(rows, precision)
     return DenseSpace(dense_rows(rows), precision)
 
 

@@ -87,11 +87,12 @@ void SparseScreen::nearest(SparseRows queries, bool own, Output distances,
     });
 }
 
-void SparseScreen::balls(SparseRows queries, bool own, double radius, View<Size> indptr,
+void SparseScreen::balls(SparseRows queries, bool own, Input radii, View<Size> indptr,
                          View<Index> indices, Output distances) const {
     parallel_for(queries.count(), kQueriesPerTask, [&](Size query, Size end) {
         std::vector<double> products(norms_.size());
         for (; query < end; ++query) {
+            const double radius = radii[query];
             Size count = 0;
             const auto take = [&](Size row, double square) {
                 if (square > radius * radius || (own && row == query)) return;

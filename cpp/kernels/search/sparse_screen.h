@@ -25,7 +25,7 @@ public:
     void nearest(SparseRows queries, bool own, Output distances, View<Size> indices) const;
 
     // With no `indices` it counts into `indptr[1:]`. The balls are closed.
-    void balls(SparseRows queries, bool own, double radius, View<Size> indptr, View<Index> indices,
+    void balls(SparseRows queries, bool own, Input radii, View<Size> indptr, View<Index> indices,
                Output distances) const;
 
     // From query first[i] to row second[i].

@@ -20,7 +20,7 @@ public:
         Index axis = 0;  // -1 in a leaf of equal points
         double split = 0;
     };
-    static constexpr Size kTrialQueries = 24;
+    static constexpr Size kTrialQueries = 24;  // TRIAL_QUERIES in protocol.py
 
     // Equal points share a leaf however many they are, and only the first k of them are looked
     // at. Equal projections prove nothing, so `projected` turns that off.

@@ -42,12 +42,12 @@ class SparseScreen:
         self,
         queries: CsrArrays,
         own: bool,
-        radius: float,
+        radii: Floats,
         indptr: Ints,
         indices: Ints | None,
         distances: Floats | None,
     ) -> None:
-        asked, radii = _matrix(queries, self._width), np.full(len(indptr) - 1, radius)
+        asked = _matrix(queries, self._width)
         self._search.balls(None if own else asked, radii, False, indptr, indices, distances)
 
     def measure(self, queries: CsrArrays, first: Ints, second: Ints, distances: Floats) -> None:
