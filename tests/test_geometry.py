@@ -116,6 +116,17 @@ def test_boundary_depth_finds_the_layer_to_clip(domain, m, eps):
     assert depth.max() <= eps
 
 
+@pytest.mark.parametrize("features", [5, 8, 11, 14])
+def test_a_sphere_has_one_curvature_in_any_ambient_space(features):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((6000, 5))
+    X /= np.linalg.norm(X, axis=1, keepdims=True)
+    turn = np.linalg.qr(rng.standard_normal((features, 5)))[0].T
+    plain, lifted = (pm.local_geometry(Y, 4, 45, Y[:50]) for Y in (X, X @ turn))
+    np.testing.assert_allclose(plain.mean_curvature, -X[:50], atol=0.1)
+    np.testing.assert_allclose(lifted.mean_curvature, plain.mean_curvature @ turn, atol=1e-8)
+
+
 def test_a_result_does_not_depend_on_the_other_queries():
     t = np.linspace(0, 6, 300)
     X = np.column_stack([np.cos(t), np.sin(t), t / 3])

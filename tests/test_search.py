@@ -91,6 +91,13 @@ def test_large_clouds_near_a_surface(dimension, noise):
     np.testing.assert_array_equal(pm.knn(X, 10, X + 0.1)[1], cKDTree(X).query(X + 0.1, 10)[1])
 
 
+def test_balls_too_full_to_keep_between_the_count_and_the_fill():
+    X = np.random.default_rng(0).random((4400, 17))
+    found = pm.radius_neighbors(X, 9.0)
+    assert found.nnz == 4400 * 4399
+    np.testing.assert_allclose(found[[0, 2000, 4399]].toarray(), cdist(X[[0, 2000, 4399]], X))
+
+
 def test_many_copies_of_one_point_cost_no_more_than_distinct_ones():
     indices = pm.knn(np.zeros((200_000, 2)), 3)[1]
     np.testing.assert_array_equal(indices[[0, 2, -1]], [[1, 2, 3], [0, 1, 3], [0, 1, 2]])

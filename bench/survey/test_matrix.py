@@ -69,6 +69,7 @@ def test_matrix(race, n, dim, eps):
 
 SPECTRA = {
     "300 random points, 4 pairs": lambda: (pm.Disc().sample(300, 7), 4, 0.35, 2),
+    "500 random points, 16 pairs": lambda: (pm.Disc().sample(500, 7), 16, 0.25, 2),
     "3,000 random points, 10 pairs": lambda: (pm.Disc().sample(3000, 7), 10, 0.15, 2),
     "cap of 20,000, 2 pairs": lambda: (pm.SphericalCap(1.2).sample(20_000, 7), 2, 0.1, 2),
     "3-ball grid of 31,000, 20 pairs": lambda: (pm.Ball(3).grid(40), 20, 0.17, 3),

@@ -18,7 +18,14 @@ TABLE = "regression"
 
 @pytest.mark.parametrize(
     ("n", "features", "rank"),
-    [(300, 3, 3), (1_000_000, 3, 3), (100_000, 50, 50), (100_000, 50, 6), (5000, 784, 784)],
+    [
+        (300, 3, 3),
+        (1_000_000, 3, 3),
+        (100_000, 50, 50),
+        (100_000, 50, 6),
+        (5000, 784, 784),
+        (600, 784, 784),
+    ],
 )
 def test_affine(race, n, features, rank):
     X = generator().standard_normal((n, rank))
@@ -32,6 +39,17 @@ def test_affine(race, n, features, rank):
         f"`affine_fit`, {n:,} x {features} of rank {rank}",
         lambda: pm.affine_fit(X, y).coef,
         rivals,
+        close(1e-8),
+    )
+
+
+def test_ill_conditioned_affine(race):
+    X = bent_box(2000, 4, 300).round(3)
+    y = np.sin(X[:, 0])
+    race(
+        "`affine_fit`, 2,000 x 300, ill-conditioned",
+        lambda: pm.affine_fit(X, y).coef,
+        {"NumPy lstsq": lambda: np.linalg.lstsq(X - X.mean(axis=0), y - y.mean())[0]},
         close(1e-8),
     )
 

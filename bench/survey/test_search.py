@@ -29,6 +29,7 @@ SEARCHES = {
     "30,000 x 10, k = 10": lambda: (uniform(30_000, 10), 10),
     "20,000 x 50, k = 100": lambda: (uniform(20_000, 50), 100),
     "8,000 x 300, k = 10": lambda: (uniform(8000, 300), 10),
+    "600 x 784, k = 200": lambda: (sphere(600, 3, 784, 0.01), 200),
     "MNIST, k = 30": lambda: (mnist(), 30),
     "6-sphere in 20,000 x 50": lambda: (sphere(20_000, 6, 50, 0.002), 15),
     "surface in 20,000 x 300": lambda: (sphere(20_000, 2, 300, 0.001), 15),

@@ -26,7 +26,7 @@ py::class_<Structure> bind_structure(py::module_& module, const char* name) {
     py::class_<Structure> structure(module, name, py::module_local());
     structure.def(
         "balls",
-        [](const Structure& self, Input queries, Input radii, bool keep_self, View<Size> indptr,
+        [](Structure& self, Input queries, Input radii, bool keep_self, View<Size> indptr,
            View<Index> indices, Output distances) {
             self.balls({queries, radii, keep_self, indptr, indices, distances});
         },
@@ -41,7 +41,11 @@ void bind_search(py::module_& module) {
         .def(py::init(&build<Grid, Input, Input, double, View<const Size>>))
         .def("crowding", &Grid::crowding)
         .def("nearest", &Grid::nearest, Compute());
-    bind_structure<Screen>(module, "Screen")
+    bind_structure<ScreenedBalls>(module, "ScreenedBalls");
+    py::class_<Screen>(module, "Screen", py::module_local())
+        .def(
+            "for_balls", [](const Screen& self) { return ScreenedBalls(self); },
+            py::keep_alive<0, 1>())
         .def(py::init(&build<Screen, Input, Input, double>), py::keep_alive<1, 2>())
         .def("nearest", &Screen::nearest, Compute());
     py::class_<SparseScreen>(module, "SparseScreen", py::module_local())

@@ -20,7 +20,7 @@ void subtract_product(Block c, Block a, Block b, Size rows, Size columns, Size d
 
 // The eigenvalues of a symmetric matrix, largest first. With `vectors`, the rows of `matrix`
 // become the eigenvectors. A batch must have traces of 1 or 0, and an order up to kMostBatched.
-constexpr Size kMostBatched = 8;
+constexpr Size kMostBatched = 12;
 void symmetric_eigen(double* matrix, Size order, Size stride, double* values, bool vectors);
 void symmetric_eigen(Doubles* matrix, Size order, Size stride, Doubles* values, bool vectors);
 

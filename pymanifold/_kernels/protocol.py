@@ -25,6 +25,8 @@ class Searcher(Protocol):
         coordinates that it read, for up to TRIAL_QUERIES.
         """
 
+
+class BallSearcher(Protocol):
     def balls(
         self,
         queries: Floats | None,
@@ -38,12 +40,17 @@ class Searcher(Protocol):
         """Fill the sorted rows of closed balls or, with no indices, count into `indptr[1:]`."""
 
 
-class GridSearcher(Searcher, Protocol):
+class ScreenSearcher(Searcher, Protocol):
+    def for_balls(self) -> BallSearcher:
+        """For one caller, whose fill has the arguments of its last count."""
+
+
+class GridSearcher(Searcher, BallSearcher, Protocol):
     def crowding(self) -> float:
         """How many points share the cell of an average point."""
 
 
-class TreeSearcher(Searcher, Protocol):
+class TreeSearcher(Searcher, BallSearcher, Protocol):
     def nearest_in_full(
         self,
         queries: Floats | None,
@@ -109,7 +116,7 @@ class Kernels(Protocol):
         """(points, whether they are a projection)"""
 
     @property
-    def Screen(self) -> Callable[[Floats, Floats, float], Searcher]:
+    def Screen(self) -> Callable[[Floats, Floats, float], ScreenSearcher]:
         """(points, centre, a scale that suits float32)"""
 
     @property

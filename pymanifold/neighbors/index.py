@@ -2,7 +2,6 @@
 
 import math
 from functools import partial
-from typing import cast
 
 import numpy as np
 
@@ -10,7 +9,13 @@ from .._arrays import row_norms, spread_sample
 from .._inputs import EPSILON, finite_magnitude, magnitude, safe_scale
 from .._kernels import kernels
 from .._kernels.candidates import without_self
-from .._kernels.protocol import TRIAL_QUERIES, GridSearcher, Searcher, TreeSearcher
+from .._kernels.protocol import (
+    TRIAL_QUERIES,
+    BallSearcher,
+    GridSearcher,
+    ScreenSearcher,
+    TreeSearcher,
+)
 from .._runtime.memory import fits, require_memory
 from .._runtime.threads import map_chunks, serial_blas
 from .._types import Floats, Ints, cached_property
@@ -113,6 +118,7 @@ class NeighborIndex:
         self._largest = finite_magnitude(points, "X")
         self.scale = safe_scale(self._largest)
         self.scaled = points if self.scale == 1 else points * self.scale
+        self._suits_a_grid = points.shape[1] <= 3 and len(points) >= _LEAST_FOR_GRID
         self._reads: dict[int, float] = {}
         self._spent = 0.0  # what all searches would have cost the screen, which is quick to build
 
@@ -137,59 +143,57 @@ class NeighborIndex:
     def _pruning(self) -> TreeSearcher | _Guide | None:
         return self._tree if self.points.shape[1] <= _MOST_TREE_AXES else _Guide.of(self.scaled)
 
-    def _new_screen(self, largest: float) -> Searcher:
+    def _new_screen(self, largest: float) -> ScreenSearcher:
         centre = np.sort(spread_sample(self.scaled, 63), axis=0)
         scale = math.ldexp(1.0, 20 - math.frexp(largest)[1])
         return kernels().Screen(self.scaled, centre[len(centre) // 2], scale)
 
     @cached_property
-    def _usual_screen(self) -> Searcher:
+    def _usual_screen(self) -> ScreenSearcher:
         return self._new_screen(self._largest * self.scale)
 
-    def _screen(self, queries: Floats | None) -> Searcher:
+    def _screen(self, queries: Floats | None) -> ScreenSearcher:
         largest = 0.0 if queries is None else magnitude(queries)
         overflows = largest > 1e6 * self._largest * self.scale
         return self._new_screen(largest) if overflows else self._usual_screen
 
-    def _choose(self, k: int, queries: Floats | None) -> Searcher | _Guide:
-        """By rough costs in cycles, and a short trial of the tree.
+    def _prunes(self, k: int, queries: Floats | None) -> bool:
+        """Whether a grid or tree beats the screen, by rough cycles and a short trial.
 
         The screen serves until this and all earlier searches would have paid for a structure.
         """
-        n, dimension = self.points.shape
+        n, dimension = len(self), int(self.points.shape[1])
         if dimension <= _MOST_TREE_AXES and n <= _FEW_POINTS:
-            return self._tree
-        screen = n * (dimension + 8) / (60 if queries is None else 30) + 400 * k
+            return True
         asked = self.scaled if queries is None else queries
-        if dimension <= 3:
-            setup = 10.0 * n
-        elif dimension <= _MOST_TREE_AXES:
-            setup = 40 * n * dimension
+        products, selection = n * (dimension + 8) / (60 if queries is None else 30), 400 * k
+        if dimension <= _MOST_TREE_AXES:
+            setup, saving = (10 if dimension <= 3 else 40 * dimension) * n, products + selection
         else:
+            # The wider the rows, the more of the selection is measuring, which a tree does too.
             setup = 2e6 + 900 * n + (4000 + 6 * n) * dimension
-        self._spent += screen * len(asked)
-        if self._spent < setup:
-            return self._screen(queries)
-        if dimension <= 5:
-            return (dimension <= 3 and n >= _LEAST_FOR_GRID and self._grid) or self._tree
+            saving = products + selection * min(1, 50 / dimension) ** 2
+        self._spent += saving * len(asked)
+        if self._spent < setup or dimension <= 5:
+            return self._spent >= setup
         if self._pruning is None:
-            return self._screen(queries)
+            return False
         if k not in self._reads:
             trial = spread_sample(asked, TRIAL_QUERIES)
             outputs = neighbor_table(len(trial), k)
             self._reads[k] = (self._pruning.nearest(trial, *outputs) or 0) / len(trial)
-        prunes = 0.25 * self._reads[k] < screen + k * dimension
-        return self._pruning if prunes else self._screen(queries)
+        return 0.25 * self._reads[k] < products + selection + 0.3 * k * dimension
 
     def nearest(self, k: int, queries: Floats | None = None) -> tuple[Floats, Ints]:
         rows = len(self if queries is None else queries)
         distances, indices = neighbor_table(rows, k, 16 if self.points.shape[1] <= 5 else 40)
         asked = None if queries is None else self.in_scale(queries)
-        searcher = self._choose(k, asked)
+        prunes = self._prunes(k, asked)
+        grid = self._grid if prunes and self._suits_a_grid else None
+        searcher = grid or (prunes and self._pruning) or self._screen(asked)
         searcher.nearest(asked, distances, indices)
         # A grid gives up on queries that are far from its points.
-        may_give_up = len(self) >= _LEAST_FOR_GRID and self.points.shape[1] <= 3
-        if may_give_up and len(left := np.flatnonzero(indices[:, 0] < 0)):
+        if grid and len(left := np.flatnonzero(indices[:, 0] < 0)):
             found = neighbor_table(len(left), k + (asked is None))
             self._tree.nearest((self.scaled if asked is None else asked)[left], *found)
             distances[left], indices[left] = without_self(*found, left) if asked is None else found
@@ -197,14 +201,15 @@ class NeighborIndex:
             distances /= self.scale
         return distances, indices
 
-    def _ball_searcher(self, eps: float, queries: Floats | None) -> Searcher:
+    def _ball_searcher(self, eps: float, queries: Floats | None) -> BallSearcher:
         dimension = self.points.shape[1]
-        if dimension <= 3 and len(self) >= _LEAST_FOR_GRID:
+        if self._suits_a_grid:
             return _even_grid(self.scaled, eps / dimension) or self._tree
         # What prunes a search for a few neighbours prunes the usual balls too.
-        if dimension <= (5 if len(self) <= _FEW_POINTS else _MOST_TREE_AXES):
-            return cast(Searcher, self._choose(min(8, len(self)), queries))
-        return self._screen(queries)
+        narrow = dimension <= (5 if len(self) <= _FEW_POINTS else _MOST_TREE_AXES)
+        if narrow and self._prunes(min(8, len(self)), queries):
+            return self._tree
+        return self._screen(queries).for_balls()
 
     def has_blurred_ties(self, eps: float) -> bool:
         if self.precision <= EPSILON:
@@ -243,7 +248,7 @@ class NeighborIndex:
         return pattern, distances
 
 
-def _count(searcher: Searcher, queries: Floats | None, radii: Floats, keep_self: bool) -> Ints:
+def _count(searcher: BallSearcher, queries: Floats | None, radii: Floats, keep_self: bool) -> Ints:
     """A zero, then the size of each ball."""
     counts = np.zeros(len(radii) + 1, np.int64)
     searcher.balls(queries, radii, keep_self, counts, None, None)

@@ -382,7 +382,7 @@ void fit_charts(const ChartInputs& inputs, const ChartOutputs& outputs) {
     const Size k = inputs.neighbors.cols(), dimension = inputs.points.cols();
     const Size work = 2000 + k * (dimension + 8) * (8 + std::min(k, dimension)) / 8;
     const Size count = inputs.queries.rows();
-    if (batched(k - 1, dimension))
+    if (batched(k - 1, dimension, std::max<Size>(inputs.dimension, 1)))
         return solve_batches<Chart, Doubles>(count, 4 * work, inputs, outputs);
     solve_batches<Chart, double>(count, work, inputs, outputs);
 }

@@ -275,7 +275,7 @@ void local_pca(Input points, View<const Size> members, Input weights, Input cent
     const Size k = members.cols(), dimension = points.cols();
     const Size work = 1000 + k * dimension * std::min(k, dimension) / 4;
     const Patches patches{points, members, weights, centres, variances, scores, axes};
-    if (batched(k, dimension))
+    if (batched(k, dimension, scores || axes ? variances.cols() : 0))
         return solve_batches<Components, Doubles>(members.rows(), 4 * work, patches);
     solve_batches<Components, double>(members.rows(), work, patches);
 }

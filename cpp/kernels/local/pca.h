@@ -6,9 +6,11 @@
 
 namespace pm {
 
-// Whether patches are small enough that a batch of them stays in the first cache.
-inline bool batched(Size k, Size dimension) {
-    return dimension <= std::min(k, kMostBatched) && k * dimension <= 640;
+// Whether patches are small enough that a batch of them stays in the first cache. A batch finds
+// every component, which wastes too much on wider patches if just a few `leading` ones are wanted.
+inline bool batched(Size k, Size dimension, Size leading) {
+    const Size widest = leading > 0 && leading <= 3 ? 8 : kMostBatched;
+    return dimension <= std::min(k, widest) && k * dimension <= 720;
 }
 
 // Rows are padded with zeros: to `length` along the patch, and to `width` along the coordinates.

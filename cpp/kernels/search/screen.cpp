@@ -1,5 +1,6 @@
 #include "kernels/search/screen.h"
 
+#include <atomic>
 #include <bit>
 #include <optional>
 
@@ -128,11 +129,18 @@ private:
     Buffer<Index> ids_;
 };
 
+void write(const Balls& balls, Size query, Size place, Index point, double square) {
+    balls.indices[balls.indptr[query] + place] = point;
+    if (balls.distances) balls.distances[balls.indptr[query] + place] = std::sqrt(square);
+}
+
 struct BallSink {
     Input points, queries;
     const Balls& balls;
     std::vector<float> limits;
     std::vector<Size> counts;
+    std::vector<ScreenedBalls::Members>& kept;
+    std::atomic<Size> room{Size{1} << 24};  // for members to keep
 
     void offer(Size query, Size point, float /*lower*/) {
         if (!balls.queries && !balls.keep_self && query == point) return;
@@ -140,8 +148,11 @@ struct BallSink {
             squared_distance(queries.row(query), points.row(point), points.cols());
         if (square > balls.radii[query] * balls.radii[query]) return;
         const Size place = counts[query]++;
-        if (balls.indices) balls.indices[balls.indptr[query] + place] = static_cast<Index>(point);
-        if (balls.distances) balls.distances[balls.indptr[query] + place] = std::sqrt(square);
+        if (balls.indices) return write(balls, query, place, static_cast<Index>(point), square);
+        // Room is taken as a row doubles, since the threads share the counter.
+        if (room >= 0 &&
+            (!std::has_single_bit(static_cast<std::uint64_t>(place)) || (room -= place) >= 0))
+            kept[query].emplace_back(static_cast<Index>(point), square);
     }
 };
 
@@ -280,16 +291,32 @@ void Screen::nearest(Input queries, Output distances, View<Size> indices) const 
     });
 }
 
-void Screen::balls(const Balls& balls) const {
+void ScreenedBalls::balls(const Balls& balls) {
+    if (balls.indices && !kept_.empty()) {
+        for (Size query = 0; query < std::ssize(kept_); ++query) {
+            Size place = 0;
+            for (const auto& [point, square] : kept_[query])
+                write(balls, query, place++, point, square);
+        }
+        return;
+    }
+    const Input points = screen_.points_;
+    const double scale = screen_.scale_;
     std::optional<Panels> own;
     const Panels& rows =
-        balls.queries ? own.emplace(balls.queries, centre_.data(), scale_) : panels_;
-    BallSink sink{points_, balls.queries ? balls.queries : points_, balls,
-                  std::vector<float>(round_up(rows.count, kPanel)), std::vector<Size>(rows.count)};
+        balls.queries ? own.emplace(balls.queries, screen_.centre_.data(), scale) : screen_.panels_;
+    kept_.assign(balls.indices ? 0 : rows.count, {});
+    BallSink sink{points,
+                  balls.queries ? balls.queries : points,
+                  balls,
+                  std::vector<float>(round_up(rows.count, kPanel)),
+                  std::vector<Size>(rows.count),
+                  kept_};
     for (Size i = 0; i < rows.count; ++i)
-        sink.limits[i] = rounded_up(std::pow(balls.radii[i] * scale_, 2));
-    sweep(rows, !balls.queries, sink);
+        sink.limits[i] = rounded_up(std::pow(balls.radii[i] * scale, 2));
+    screen_.sweep(rows, !balls.queries, sink);
     if (!balls.indices) std::copy(sink.counts.begin(), sink.counts.end(), &balls.indptr[1]);
+    if (sink.room < 0) kept_.clear();
 }
 
 }  // namespace pm

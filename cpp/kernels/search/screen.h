@@ -2,6 +2,7 @@
 // and the few that pass are measured in float64.
 #pragma once
 
+#include <utility>
 #include <vector>
 
 #include "kernels/search/balls.h"
@@ -24,9 +25,10 @@ public:
     Screen(Input points, Input centre, double scale);
 
     void nearest(Input queries, Output distances, View<Size> indices) const;
-    void balls(const Balls& balls) const;
 
 private:
+    friend class ScreenedBalls;
+
     template <class Sink>
     void sweep(const Panels& rows, bool symmetric, Sink& sink) const;
 
@@ -34,6 +36,20 @@ private:
     std::vector<double> centre_;
     double scale_;
     Panels panels_;
+};
+
+// One search for balls. Screening costs as much to count as to fill, so the count keeps what it
+// finds, unless that is too much. A fill must have the arguments of the last count.
+class ScreenedBalls {
+public:
+    using Members = std::vector<std::pair<Index, double>>;
+
+    explicit ScreenedBalls(const Screen& screen) : screen_(screen) {}
+    void balls(const Balls& balls);
+
+private:
+    const Screen& screen_;
+    std::vector<Members> kept_;
 };
 
 }  // namespace pm

@@ -167,6 +167,9 @@ class Screen(ProductSearcher):
         self._centre, self._centred = centre, points - centre
         self._norms = np.einsum("nd,nd->n", self._centred, self._centred)
 
+    def for_balls(self) -> "Screen":
+        return self
+
     def _candidates(self, queries: Floats, bound: int | Floats) -> Pairs:
         centred = queries - self._centre
         norms = np.einsum("nd,nd->n", centred, centred)
