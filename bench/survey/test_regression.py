@@ -3,7 +3,7 @@
 import numpy as np
 import peers
 import pytest
-from inputs import (
+from inputs import bent_box, (
     close,
     generator,
     sphere,

@@ -9,7 +9,7 @@ import numpy as np
 from .._inputs import EPSILON
 from .._kernels import kernels
 from .._runtime.threads import interruptible, map_chunks, serial_blas
-from .._types import Floats
+from .._types import Floats, Ints
 
 _MOST_NARROW = 64  # up to this width, an orthogonal reduction is as fast as a Gram matrix
 _MOST_UNTHREADED = 16  # BLAS does not share out work this small, so it need not be held
@@ -56,7 +56,7 @@ class _Centred:
 def _by_svd(x: Floats, y: Floats) -> Decomposition:
     if max(x.shape) <= _MOST_UNTHREADED:
         left, values, rows = np.linalg.svd(x, full_matrices=False)
-        if values.item(-1) > _THIN * values.item(0):
+        if values.item(-1) > _THIN * values.item(0) or x.any(axis=0).all():
             return Decomposition(values, rows, left.T.dot(y))
     # Rounding would turn a thin direction towards a constant column, so those are left out.
     varying = np.flatnonzero(x.any(axis=0))
@@ -69,16 +69,30 @@ def _by_svd(x: Floats, y: Floats) -> Decomposition:
         return Decomposition(values, rows, left.T @ y)
 
 
-def _eigenpairs(gram: Floats, zeros: int = 0) -> tuple[Floats, Floats] | None:
+def _pivoted_root(gram: Floats) -> tuple[Floats, Ints]:
+    """Cholesky's factor in its lower triangle, without the columns of rounding, and its order."""
+    from scipy.linalg.lapack import dpstrf
+
+    with serial_blas():  # again, in case that import has just loaded SciPy's own
+        root, pivots, rank, _ = dpstrf(gram.T, 1e-12 * gram.diagonal().max(), lower=True)
+    return root[:, :rank], pivots
+
+
+def _eigenpairs(gram: Floats, root: Floats, zeros: int = 0) -> tuple[Floats, Floats] | None:
     """Roots of all eigenvalues but the known `zeros`, and their rows, if those are well posed."""
+    # Its pivots give most ill-posed matrices away, at a tenth of the cost.
+    pivots = root.diagonal() ** 2
+    if not 0 < len(pivots) == len(gram) - zeros or pivots[-1] < _WELL_POSED * pivots[0]:
+        return None
     squares, vectors = interruptible(lambda: np.linalg.eigh(gram), long=len(gram) > 1500)
-    if len(gram) == zeros or not squares[zeros] > _WELL_POSED * squares[-1]:
+    if not squares[zeros] > _WELL_POSED * squares[-1]:
         return None
     return np.sqrt(squares[zeros:][::-1]), vectors.T[zeros:][::-1]
 
 
 def _by_row_gram(x: Floats, y: Floats) -> Decomposition | None:
-    if (found := _eigenpairs(x @ x.T, zeros=1)) is None:  # centring takes one
+    gram = x @ x.T
+    if (found := _eigenpairs(gram, _pivoted_root(gram)[0], zeros=1)) is None:  # centring takes one
         return None
     values, left = found
     return Decomposition(values, left / values[:, None] @ x, left @ y)
@@ -104,20 +118,16 @@ def _within_span(data: _Centred, rough: Floats) -> Decomposition | None:
 
 
 def _by_column_gram(data: _Centred) -> Decomposition | None:
-    from scipy.linalg.lapack import dpstrf
-
     with serial_blas():
         ambient = data.shape[1]
         total, *others = data.map(lambda rows: rows.T @ rows)
         for other in others:
             total += other
         gram, mixed = total[:ambient, :ambient], total[ambient:, :ambient]
-        root, pivots, rank, _ = dpstrf(gram.T, 1e-12 * gram.diagonal().max(), lower=True)
-        if 0 < rank <= ambient / 3:
-            return _within_span(data, np.tril(root[:, :rank])[np.argsort(pivots)])
-        if rank < ambient or root[-1, -1] ** 2 < _WELL_POSED * root[0, 0] ** 2:
-            return None
-        if (found := _eigenpairs(gram)) is None:
+        root, order = _pivoted_root(gram)
+        if 0 < root.shape[1] <= ambient / 3:
+            return _within_span(data, np.tril(root)[np.argsort(order)])
+        if (found := _eigenpairs(gram, root)) is None:
             return None
         values, rows = found
         return Decomposition(values, rows, rows @ mixed.T / values[:, None])

@@ -24,7 +24,7 @@ from .ties import SAMPLED_BALLS, are_blurred, open_radii
 
 _MOST_TREE_AXES = 16  # kMostColumns of the compiled tree
 _POINTS_PER_CELL = {1: 4.0, 2: 3.0, 3: 4.0}
-_FEW_POINTS = 600  # up to here, a tree costs less than weighing it against the others
+_FEW_POINTS = 600  # up to here, weighing the structures costs more than a wrong choice
 _LEAST_FOR_GRID = 2500  # with fewer points, choosing the cells costs more than they save
 
 
@@ -163,12 +163,12 @@ class NeighborIndex:
         The screen serves until this and all earlier searches would have paid for a structure.
         """
         n, dimension = len(self), int(self.points.shape[1])
-        if dimension <= _MOST_TREE_AXES and n <= _FEW_POINTS:
-            return True
+        if n <= _FEW_POINTS:
+            return dimension <= _MOST_TREE_AXES
         asked = self.scaled if queries is None else queries
         products, selection = n * (dimension + 8) / (60 if queries is None else 30), 400 * k
         if dimension <= _MOST_TREE_AXES:
-            setup, saving = (10 if dimension <= 3 else 40 * dimension) * n, products + selection
+            setup, saving = (10.0 if dimension <= 3 else 40 * dimension) * n, products + selection
         else:
             # The wider the rows, the more of the selection is measuring, which a tree does too.
             setup = 2e6 + 900 * n + (4000 + 6 * n) * dimension
