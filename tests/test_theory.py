@@ -45,6 +45,16 @@ def test_affine_fit_finds_the_rank_of_any_shape(n, features):
         np.testing.assert_allclose(fit.singular_values, values, atol=1e-11 * values[0])
 
 
+@pytest.mark.parametrize("dim", [1, 2, 3])
+def test_affine_fit_follows_singular_values_that_fade_into_rounding(dim):
+    rng = np.random.default_rng(dim)
+    X = np.sin(rng.random((1500, dim)) @ rng.standard_normal((dim, 400)))
+    fit, values = pm.affine_fit(X, X[:, 0]), np.linalg.svd(X - X.mean(axis=0), compute_uv=False)
+    np.testing.assert_allclose(fit.singular_values, values, atol=2e-14 * values[0])
+    assert (values > 1e-13 * values[0]).sum() <= fit.rank <= (values > 1e-15 * values[0]).sum()
+    np.testing.assert_allclose(fit.predict(X), X[:, 0], atol=1e-11)
+
+
 def test_affine_fit_is_equivariant():
     X, y, turn = (
         rng.random((40, 3)) * [1, 1, 0],

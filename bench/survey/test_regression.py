@@ -3,7 +3,8 @@
 import numpy as np
 import peers
 import pytest
-from inputs import bent_box, (
+from inputs import (
+    bent_box,
     close,
     generator,
     sphere,

@@ -9,7 +9,7 @@ import numpy as np
 from .._inputs import EPSILON
 from .._kernels import kernels
 from .._runtime.threads import interruptible, map_chunks, serial_blas
-from .._types import Floats, Ints
+from .._types import Floats
 
 _MOST_NARROW = 64  # up to this width, an orthogonal reduction is as fast as a Gram matrix
 _MOST_UNTHREADED = 16  # BLAS does not share out work this small, so it need not be held
@@ -47,10 +47,13 @@ class _Centred:
             rows *= np.sqrt(weights[part, None])
         return rows
 
-    def map(self, work: Callable[[Floats], Floats]) -> list[Floats]:
+    def each_part(self, work: Callable[[slice], Floats]) -> list[Floats]:
         n, ambient = self.shape
         shares = 2 * max(1, n // max(3 * ambient, 2**18 // ambient))
-        return map_chunks(lambda part: work(self.block(part)), n, -(-n // shares))
+        return map_chunks(work, n, -(-n // shares))
+
+    def map(self, work: Callable[[Floats], Floats]) -> list[Floats]:
+        return self.each_part(lambda part: work(self.block(part)))
 
 
 def _by_svd(x: Floats, y: Floats) -> Decomposition:
@@ -69,19 +72,18 @@ def _by_svd(x: Floats, y: Floats) -> Decomposition:
         return Decomposition(values, rows, left.T @ y)
 
 
-def _pivoted_root(gram: Floats) -> tuple[Floats, Ints]:
-    """Cholesky's factor in its lower triangle, without the columns of rounding, and its order."""
+def _pivots(gram: Floats) -> Floats:
+    """Cholesky's, largest first, down to those that are rounding."""
     from scipy.linalg.lapack import dpstrf
 
     with serial_blas():  # again, in case that import has just loaded SciPy's own
-        root, pivots, rank, _ = dpstrf(gram.T, 1e-12 * gram.diagonal().max(), lower=True)
-    return root[:, :rank], pivots
+        root, _, rank, _ = dpstrf(gram.T, 1e-12 * gram.diagonal().max(), lower=True)
+    return np.asarray(root.diagonal()[:rank] ** 2)
 
 
-def _eigenpairs(gram: Floats, root: Floats, zeros: int = 0) -> tuple[Floats, Floats] | None:
+def _eigenpairs(gram: Floats, pivots: Floats, zeros: int = 0) -> tuple[Floats, Floats] | None:
     """Roots of all eigenvalues but the known `zeros`, and their rows, if those are well posed."""
     # Its pivots give most ill-posed matrices away, at a tenth of the cost.
-    pivots = root.diagonal() ** 2
     if not 0 < len(pivots) == len(gram) - zeros or pivots[-1] < _WELL_POSED * pivots[0]:
         return None
     squares, vectors = interruptible(lambda: np.linalg.eigh(gram), long=len(gram) > 1500)
@@ -92,17 +94,23 @@ def _eigenpairs(gram: Floats, root: Floats, zeros: int = 0) -> tuple[Floats, Flo
 
 def _by_row_gram(x: Floats, y: Floats) -> Decomposition | None:
     gram = x @ x.T
-    if (found := _eigenpairs(gram, _pivoted_root(gram)[0], zeros=1)) is None:  # centring takes one
+    if (found := _eigenpairs(gram, _pivots(gram), zeros=1)) is None:  # centring takes one
         return None
     values, left = found
     return Decomposition(values, left / values[:, None] @ x, left @ y)
 
 
-def _within_span(data: _Centred, rough: Floats) -> Decomposition | None:
-    """If the data lie, up to rounding, in a span close to that of the columns `rough`."""
-    ambient, rough = len(rough), np.linalg.qr(rough)[0]
-    images = data.map(lambda rows: rows[:, :ambient].T @ (rows[:, :ambient] @ rough))
-    basis = np.linalg.qr(sum(images))[0]
+def _within_span(data: _Centred, width: int) -> Decomposition | None:
+    """If the data lie, up to rounding, in the span of `width` random blends of their rows."""
+    ambient = data.shape[1]
+
+    def blend(part: slice) -> Floats:
+        rows = data.block(part)[:, :ambient]
+        return np.asarray(
+            rows.T @ (np.random.default_rng(part.start).random((len(rows), width)) - 0.5)
+        )
+
+    basis = np.linalg.qr(sum(data.each_part(blend)))[0]
 
     def project(rows: Floats) -> Floats:
         x, y = np.hsplit(rows, [ambient])
@@ -124,10 +132,12 @@ def _by_column_gram(data: _Centred) -> Decomposition | None:
         for other in others:
             total += other
         gram, mixed = total[:ambient, :ambient], total[ambient:, :ambient]
-        root, order = _pivoted_root(gram)
-        if 0 < root.shape[1] <= ambient / 3:
-            return _within_span(data, np.tril(root)[np.argsort(order)])
-        if (found := _eigenpairs(gram, root)) is None:
+        pivots = _pivots(gram)
+        if 0 < len(pivots) <= ambient / 3:
+            # A Gram matrix shows six digits. Unless they end in a gap, the rest lie in what it hid.
+            width = len(pivots) * (1 if pivots[-1] > 1e-8 * pivots[0] else 4) + 16
+            return _within_span(data, width) if width < 0.6 * ambient else None
+        if (found := _eigenpairs(gram, pivots)) is None:
             return None
         values, rows = found
         return Decomposition(values, rows, rows @ mixed.T / values[:, None])
