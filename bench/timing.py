@@ -10,7 +10,7 @@ def first_call(call):
     start = time.perf_counter()
     result = call()
     elapsed = time.perf_counter() - start
-    return result, elapsed, 0 if elapsed > 4 else max(2, min(200, int(_SECONDS / elapsed)))
+    return result, elapsed, 0 if elapsed > 4 else max(4, min(200, int(_SECONDS / elapsed)))
 
 
 def best_time(call):

@@ -182,7 +182,7 @@ class NeighborIndex:
             trial = spread_sample(asked, TRIAL_QUERIES)
             outputs = neighbor_table(len(trial), k)
             self._reads[k] = (self._pruning.nearest(trial, *outputs) or 0) / len(trial)
-        return 0.25 * self._reads[k] < products + selection + 0.3 * k * dimension
+        return 0.25 * self._reads[k] < products + selection / 2 + 0.3 * k * dimension
 
     def nearest(self, k: int, queries: Floats | None = None) -> tuple[Floats, Ints]:
         rows = len(self if queries is None else queries)
