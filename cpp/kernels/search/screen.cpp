@@ -150,9 +150,8 @@ struct BallSink {
         const Size place = counts[query]++;
         if (balls.indices) return write(balls, query, place, static_cast<Index>(point), square);
         // Room is taken as a row doubles, since the threads share the counter.
-        if (room >= 0 &&
-            (!std::has_single_bit(static_cast<std::uint64_t>(place)) || (room -= place) >= 0))
-            kept[query].emplace_back(static_cast<Index>(point), square);
+        if (std::has_single_bit(static_cast<std::uint64_t>(place))) room -= place;
+        if (room >= 0) kept[query].emplace_back(static_cast<Index>(point), square);
     }
 };
 
