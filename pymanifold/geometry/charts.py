@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._arrays import places_of
 from .._inputs import as_points
 from .._kernels import kernels
 from .._runtime.threads import chunks
@@ -108,7 +109,7 @@ def fit_locally(
             )
             for m in np.unique(dims).tolist()
         ]
-        places = np.argsort(np.argsort(dims, kind="stable"))
+        places = places_of(np.argsort(dims, kind="stable"))
         return Fits(*(np.concatenate(arrays)[places] for arrays in zip(*parts, strict=True)))
     (count, ambient), targets, m = near.queries.shape, samples.targets.shape[1], form.low * shape
     fits = Fits(

@@ -80,9 +80,12 @@ class RadialEquation:
             self.radius(side, np.sin(angles)), layer_coefficients(self.domain.dim, angles), side
         )
 
+    def interior_coefficients(self, shape: tuple[int, ...]) -> Layer:
+        normal, tangential = np.full((2, *shape), -1 / (2 * (self.domain.dim + 2)))
+        return Layer(normal, tangential, np.zeros(shape))
+
     def interior_terms(self, radii: Floats) -> Terms:
-        constant = np.full(np.shape(radii), -1 / (2 * (self.domain.dim + 2)))
-        return self.terms(radii, Layer(constant, constant, 0 * constant), OUTER)
+        return self.terms(radii, self.interior_coefficients(np.shape(radii)), OUTER)
 
     def zeta(self, side: int) -> float:
         """The local exponents at the degenerate depth are 0 and 1 - zeta."""

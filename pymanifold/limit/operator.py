@@ -118,8 +118,7 @@ class LimitOperator:
         """The operator's coefficients at the points X."""
         radii, dim = self._radii(X), self.domain.dim
         near = np.flatnonzero(self.domain.depth_at(radii) < self.eps)
-        normal, tangential = np.full((2, len(radii)), -0.5 / (dim + 2))
-        drift = np.zeros(len(radii))
+        normal, tangential, drift = self._equation.interior_coefficients(radii.shape)
         layer = layer_coefficients(dim, np.arcsin(self._shares(radii[near])))
         normal[near], tangential[near], drift[near] = *layer[:2], layer.drift / self.density
         return Coefficients(normal, tangential, drift)

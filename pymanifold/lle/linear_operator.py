@@ -52,16 +52,13 @@ def _fastest_form(given: Neighborhoods) -> _InGivenOrder | _Reordered:
     if (free := matrix_free(given)) is not None:
         return _Reordered(free)
     if given.nearest is None:
-        length = given.index.within(given.eps, spread_sample(given.index.points, 32))[
-            0
-        ].counts.mean()
+        sample = spread_sample(given.index.points, 32)
+        length = given.index.within(given.eps, sample)[0].counts.mean()
     else:
         length = given.nearest.shape[1]
-    return (
-        _Reordered(Stored(given))
-        if length >= _LONG_ROW
-        else _InGivenOrder(given.matrix(subtract=True))
-    )
+    if length >= _LONG_ROW:
+        return _Reordered(Stored(given))
+    return _InGivenOrder(given.matrix(subtract=True))
 
 
 class _Residual(LinearOperator):  # type: ignore[misc]

@@ -171,9 +171,8 @@ class PrecomputedSpace(_MeasuredSpace):
 
         def work(block: Rows, own: Ints | None) -> tuple[Ints, Ints, Floats]:
             (rows, columns), distances = self._candidates(block, radius)
-            require_pairs(
-                2 * len(rows) * total / block.shape[0], eps
-            )  # the blocks, then their join
+            # Twice: the blocks, then their join.
+            require_pairs(2 * len(rows) * total / block.shape[0], eps)
             inside = (distances <= radius) & (True if own is None else columns != own[rows])
             counts = np.bincount(rows[inside], minlength=block.shape[0])
             return counts, columns[inside].astype(np.int32), distances[inside]

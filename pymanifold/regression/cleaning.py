@@ -51,8 +51,10 @@ def _strays(index: NeighborIndex, suspect: Bools, dim: int, k: int) -> Bools:
     size = max(2 * _WITNESSES, 3 * dim, k) + 1
     wider = min(len(index) - 1, round(size * (1 + 3 * suspect.mean())) + 6)
     near = Near.of(index, index.points.compress(suspect, 0), wider)
-    weights = (trusted := ~suspect[near.members]) & (trusted.cumsum(axis=1) <= size)
-    weights = weights / np.maximum(counts := weights.sum(axis=1, keepdims=True), 1)
+    trusted = ~suspect[near.members]
+    trusted &= trusted.cumsum(axis=1) <= size
+    counts = trusted.sum(axis=1)
+    weights = trusted / np.maximum(counts, 1)[:, None]
     variances, _, axes = patch_components(
         index.scaled, near.members, dim + 1, weights=weights, axes=True
     )
@@ -62,7 +64,7 @@ def _strays(index: NeighborIndex, suspect: Bools, dim: int, k: int) -> Bools:
     thickness = variances[:, dim] * (index.points.shape[1] - dim)
     found = suspect.copy()
     found[suspect] = across > np.maximum.reduce([along, 36 * thickness, 0.25 * variances[:, 0]])
-    found[suspect] &= counts[:, 0] > 2 * dim + 2
+    found[suspect] &= counts > 2 * dim + 2
     return found
 
 

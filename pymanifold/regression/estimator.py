@@ -8,6 +8,7 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_array, check_is_fitted
 
+from .._arrays import median
 from .._inputs import (
     as_choice,
     as_count,
@@ -101,7 +102,7 @@ class ManifoldRegressor(MultiOutputMixin, RegressorMixin, Estimator):  # type: i
         tangent = local_geometry(points, dim).tangent
         if self.noise is None:
             spacings = NeighborIndex(points).nearest(min(8, len(points) - 1))[0][:, -1]
-            deviation = 0.1 * float(np.median(spacings))
+            deviation = 0.1 * median(spacings)
         else:
             deviation = as_positive(self.noise, "noise", or_zero=True)
         steps = deviation * check_random_state(self.random_state).standard_normal(points.shape)

@@ -8,7 +8,7 @@ from ..._runtime.threads import interruptible, map_chunks
 from ..._types import Floats, Ints, Sparse
 
 
-def _csr(indptr: Ints, indices: Ints, values: Floats, columns: int) -> Sparse:
+def csr_of(indptr: Ints, indices: Ints, values: Floats, columns: int) -> Sparse:
     # With wide row pointers, SciPy would widen a copy of the columns.
     pointers = indptr.astype(np.int32) if len(indices) < 2**31 else indptr
     return csr_array((values, indices, pointers), shape=(len(indptr) - 1, columns))
@@ -23,7 +23,7 @@ class Factor:
         return 200 * self._entries
 
     def factorize(self, indptr: Ints, indices: Ints, values: Floats, shift: Floats) -> int:
-        matrix = _csr(indptr, indices, values, len(shift))
+        matrix = csr_of(indptr, indices, values, len(shift))
         # The extra shift keeps SuperLU from refusing an exactly singular matrix.
         shifted = (matrix + diags_array(shift + 1e-15)).tocsc()
         self._factors = interruptible(
@@ -50,7 +50,7 @@ def stack_rows(
     stacked: Floats | None,
 ) -> None:
     n = len(indptr) - 1
-    blocks = _csr(np.pad(indptr, (0, -n % height), "edge"), indices, values, n).tobsr((height, 1))
+    blocks = csr_of(np.pad(indptr, (0, -n % height), "edge"), indices, values, n).tobsr((height, 1))
     if columns is None or stacked is None:
         starts[1:] = np.diff(blocks.indptr)
     else:
@@ -62,7 +62,7 @@ def csr_product(indptr: Ints, indices: Ints, values: Floats | None, x: Floats, o
         starts = indptr[part.start : part.stop + 1]
         entries = slice(starts[0], starts[-1])
         factors = np.ones(starts[-1] - starts[0]) if values is None else values[entries]
-        out[part] = _csr(starts - starts[0], indices[entries], factors, len(x)) @ x
+        out[part] = csr_of(starts - starts[0], indices[entries], factors, len(x)) @ x
 
     map_chunks(multiply, len(out), 2**19 * len(out) // (len(indices) + 1))
 

@@ -1,17 +1,13 @@
 """Search among sparse rows through SciPy's sparse product."""
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from ..._runtime.threads import chunks
 from ..._types import Floats, Ints, Sparse
 from ..candidates import Pairs
 from ..protocol import CsrArrays
 from .search import ProductSearcher, product_candidates
-
-
-def _matrix(arrays: CsrArrays, columns: int) -> Sparse:
-    return csr_array(arrays[::-1], shape=(len(arrays[0]) - 1, columns))
+from .sparse import csr_of
 
 
 class _Products(ProductSearcher):
@@ -33,10 +29,10 @@ class _Products(ProductSearcher):
 class SparseScreen:
     def __init__(self, rows: CsrArrays, columns: CsrArrays) -> None:
         self._width = len(columns[0]) - 1
-        self._search = _Products(_matrix(rows, self._width), _matrix(columns, len(rows[0]) - 1))
+        self._search = _Products(csr_of(*rows, self._width), csr_of(*columns, len(rows[0]) - 1))
 
     def nearest(self, queries: CsrArrays, own: bool, distances: Floats, indices: Ints) -> None:
-        self._search.nearest(None if own else _matrix(queries, self._width), distances, indices)
+        self._search.nearest(None if own else csr_of(*queries, self._width), distances, indices)
 
     def balls(
         self,
@@ -47,8 +43,8 @@ class SparseScreen:
         indices: Ints | None,
         distances: Floats | None,
     ) -> None:
-        asked = _matrix(queries, self._width)
+        asked = csr_of(*queries, self._width)
         self._search.balls(None if own else asked, radii, False, indptr, indices, distances)
 
     def measure(self, queries: CsrArrays, first: Ints, second: Ints, distances: Floats) -> None:
-        np.sqrt(self._search.squares(_matrix(queries, self._width), (first, second)), out=distances)
+        np.sqrt(self._search.squares(csr_of(*queries, self._width), (first, second)), out=distances)
