@@ -37,6 +37,16 @@ def row_norms(points: Floats) -> Floats:
     return norms
 
 
+def along_columns(operation: np.ufunc, points: Floats, numbers: Floats) -> None:
+    """Combine each row with its number, in place."""
+
+    def apply(part: slice) -> None:
+        columns = points[part].T
+        operation(columns, numbers[part], out=columns, order="C" if len(columns) <= 4 else "K")
+
+    map_chunks(apply, len(points), 2 * _NUMBERS_PER_TASK // points.shape[1])
+
+
 def median(values: Floats) -> float:
     """Of finite values. Sorting is vectorised, and beats the selection in `np.median`."""
     ordered = np.sort(values)

@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Callable
-from functools import reduce
 from typing import Any
 
 import numpy as np
 from numpy.polynomial import Chebyshev
 
-from ._arrays import row_norms
+from ._arrays import along_columns, row_norms
 from ._inputs import as_count, as_points, as_positive
 from ._runtime.memory import require_memory
 from ._types import Floats, Seed, cached_property, public
@@ -44,6 +43,22 @@ def _invert(rising: Chebyshev, values: Floats) -> Floats:
     return x
 
 
+def _shell_grid(dim: int, m: int, narrowest: float, widest: float, slack: float) -> Floats:
+    """The points of a cubic grid between two spheres, or within `slack` of either."""
+    side, points = np.linspace(-widest, widest, m), np.zeros((1, dim))
+    # Each point so far becomes a line along the next axis. Only the last axis meets the hole.
+    for axis in range(dim):
+        radii = np.array([widest + slack, max(narrowest - slack, 0) * (axis == dim - 1)])
+        chords = np.sqrt(np.maximum(radii**2 - np.vecdot(points, points)[:, None], 0))
+        crossings = side.searchsorted(np.hstack([-chords, chords[:, ::-1]]))
+        # A line runs outside, inside, through the hole, inside and outside.
+        runs = np.diff(crossings, prepend=0, append=m)
+        inside = np.tile([False, True, False, True, False], len(runs)).repeat(runs.ravel())
+        points = points.repeat(runs[:, 1] + runs[:, 3], 0)
+        points[:, axis] = np.broadcast_to(side, (len(runs), m))[inside.reshape(-1, m)]
+    return points
+
+
 @public
 class RadialDomain:
     """The manifold inner <= r <= outer with the metric dr^2 + A(r)^2 (round sphere).
@@ -71,7 +86,7 @@ class RadialDomain:
         self.has_centre = bool(abs(values[0]) < 1e-12 * abs(values).max())
         if values[int(self.has_centre) :].min() <= 0:
             raise ValueError("warp must be positive between inner and outer")
-        if self.has_centre and abs(self.warp.deriv()(self.inner) - 1) > 1e-8:
+        if self.has_centre and abs(self._slope(self.inner) - 1) > 1e-8:
             raise ValueError("where warp is 0 its slope must be 1, or the centre is a cone's tip")
         if self.dim == 1 and not self.has_centre:
             raise ValueError("a domain with two boundaries needs dim >= 2: use Interval() for 1")
@@ -93,6 +108,19 @@ class RadialDomain:
         return hash((self.dim, self.inner, self.outer))
 
     @cached_property
+    def _slope(self) -> Chebyshev:
+        return self.warp.deriv()
+
+    def warp_and_slope(self, radii: Any) -> tuple[Any, Any]:
+        """A(r) and A'(r)."""
+        return self.warp(radii), self._slope(radii)
+
+    @property
+    def widest(self) -> float:
+        """The largest A(r), to a part in a thousand or better."""
+        return float(self.warp(np.linspace(self.inner, self.outer, 257)).max())
+
+    @cached_property
     def _enclosed(self) -> Chebyshev:
         """The volume within each radius."""
         area = self.dim * ball_volume(self.dim) * self.warp ** (self.dim - 1)
@@ -105,7 +133,7 @@ class RadialDomain:
 
     @cached_property
     def _height(self) -> Chebyshev | None:
-        slope = self.warp.deriv()
+        slope = self._slope
         steepness = abs(slope(np.linspace(self.inner, self.outer, 513)))
         if steepness.max() > 1 + 1e-9:
             raise ValueError("this metric has |A'| > 1, so no surface of revolution carries it")
@@ -125,11 +153,11 @@ class RadialDomain:
     def _radii(self, points: Floats, widths: Floats) -> Floats:
         if self._height is None:
             return np.asarray(
-                self.inner + (widths - self.warp(self.inner)) / self.warp.deriv()(self.inner)
+                self.inner + (widths - self.warp(self.inner)) / self._slope(self.inner)
             )
         # The height alone is ill-conditioned where the surface is level: project onto the profile.
         r = _invert(self._height, points[:, -1])
-        slope, rise = self.warp.deriv(), self._height.deriv()
+        slope, rise = self._slope, self._height.deriv()
         for _ in range(3):
             r = r + (widths - self.warp(r)) * slope(r) + (points[:, -1] - self._height(r)) * rise(r)
         return r
@@ -172,7 +200,7 @@ class RadialDomain:
         n, generator = as_count(n, "n"), np.random.default_rng(rng)
         require_memory(32.0 * n * (self.dim + 2), f"a sample of n = {n:,}", "ask for fewer points")
         directions = generator.standard_normal((n, self.dim))
-        directions /= row_norms(directions)[:, None]
+        along_columns(np.divide, directions, row_norms(directions))
         return self._at_volume(generator.random(n), directions)
 
     def grid(self, m: int) -> Floats:
@@ -184,30 +212,14 @@ class RadialDomain:
         m = as_count(m, "m", 2)
         require_memory(24.0 * self.dim * float(m) ** self.dim, f"a grid with m = {m:,}", "lower m")
         if self._height is None:
-            side = np.linspace(-self._widest, self._widest, m)
-            squares = reduce(np.add.outer, [side**2] * self.dim)
-            # Points exactly on a boundary belong to the domain, however they were rounded.
-            inside = squares <= (self._widest + 1e-13 * self.outer) ** 2
-            if not self.has_centre:
-                narrowest = self.warp(np.array([self.inner, self.outer])).min()
-                inside &= squares >= (narrowest - 1e-13 * self.outer) ** 2
-            del squares
-            points = np.empty((np.count_nonzero(inside), self.dim))
-            for axis, spread in enumerate(
-                np.meshgrid(*[side] * self.dim, indexing="ij", copy=False)
-            ):
-                points[:, axis] = spread[inside]
-            return points
+            narrowest = 0.0 if self.has_centre else self.warp([self.inner, self.outer]).min()
+            return _shell_grid(self.dim, m, narrowest, self.widest, 1e-13 * self.outer)
         if self.dim != 2:
             raise ValueError("a curved domain has a grid only for dim = 2: use sample()")
         steps = np.arange(round(m * m * math.pi / 4))
         angles = steps * math.pi * (3 - math.sqrt(5))
         directions = np.column_stack([np.cos(angles), np.sin(angles)])
         return self._at_volume((steps + 0.5) / len(steps), directions)
-
-    @property
-    def _widest(self) -> float:
-        return float(self.warp(np.array([self.inner, self.outer])).max())
 
 
 class _Flat(RadialDomain):
@@ -217,18 +229,29 @@ class _Flat(RadialDomain):
 
     def __init__(self, dim: int, outer: float, inner: float = 0.0) -> None:
         self.dim, self.outer, self.inner = as_count(dim, "dim", 1, _MOST_DIMENSIONS), outer, inner
-        self.warp, self.has_centre = Chebyshev.identity((inner, outer)), inner < 1e-12 * outer
+        self.has_centre = inner < 1e-12 * outer
+
+    @cached_property
+    def warp(self) -> Chebyshev:  # type: ignore[override]
+        return Chebyshev.identity((self.inner, self.outer))
+
+    def warp_and_slope(self, radii: Any) -> tuple[Any, Any]:
+        return radii, 1.0
+
+    @property
+    def volume(self) -> float:
+        return ball_volume(self.dim) * (self.outer**self.dim - self.inner**self.dim)
 
     def _radii(self, points: Floats, widths: Floats) -> Floats:
         return widths
 
     @property
-    def _widest(self) -> float:
+    def widest(self) -> float:
         return self.outer
 
     def _at_volume(self, shares: Floats, directions: Floats) -> Floats:
         low, high = self.inner**self.dim, self.outer**self.dim
-        directions *= (low + shares[:, None] * (high - low)) ** (1 / self.dim)
+        along_columns(np.multiply, directions, (low + shares * (high - low)) ** (1 / self.dim))
         return directions
 
 

@@ -28,6 +28,15 @@ def test_grids_and_samples_are_even(domain, volume):
     ) ** (1 / domain.dim)
 
 
+@pytest.mark.parametrize("m", [2, 3, 11, 26])
+@pytest.mark.parametrize("domain", [pm.Ball(1), pm.Disc(), pm.Ball(4), pm.Annulus(0.6)], ids=repr)
+def test_a_flat_grid_keeps_the_points_on_its_boundary(domain, m):
+    steps = 2 * np.indices((m,) * domain.dim).reshape(domain.dim, -1).T - (m - 1)
+    squares = 25 * (steps**2).sum(axis=1)
+    kept = (round(5 * domain.inner * (m - 1)) ** 2 <= squares) & (squares <= (5 * (m - 1)) ** 2)
+    np.testing.assert_allclose(domain.grid(m), steps[kept] / (m - 1), atol=1e-15)
+
+
 def test_the_papers_grids():
     np.testing.assert_array_equal(pm.Interval().grid(7), np.linspace(0, 1, 7)[:, None])
     assert [len(pm.Disc().grid(m)) for m in (200, 283, 400)] == [31_064, 62_433, 124_980]
