@@ -52,6 +52,8 @@ def _flat_rows(columns: Floats) -> Floats:
     """Orthonormal rows that span the combinations of the columns that vanish."""
     # Scaled first, so that a slight bend is not taken for none.
     lengths = np.sqrt(np.vecdot(columns.T, columns.T))
+    if len(lengths) == 1 and lengths[0] > 0:
+        return np.empty((0, 1))
     lengths[lengths == 0] = 1
     _, values, rows = np.linalg.svd(columns / lengths, full_matrices=len(columns) < len(lengths))
     flat = rows[np.count_nonzero(values > 1e-13 * values[0]) :]
@@ -115,9 +117,9 @@ def graph_solution(
         covariances[:-1, -1] - fixed * ridge * w[m:],
     )
     w[m:] += excess
-    unexplained = np.trace(tangential) - excess @ np.einsum("aii->a", forms)
+    unexplained = tangential.trace() - excess @ np.einsum("aii->a", forms)
     b = _shaped(value, "value", ()) + spread * size**2 / 2 * unexplained
-    return w, float(b + (not fixed) * variance / 2 * np.trace(bends[m:, m:]))
+    return w, float(b + (not fixed) * variance / 2 * bends[m:, m:].trace())
 
 
 def hypersurface_solution(

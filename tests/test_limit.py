@@ -242,6 +242,19 @@ def test_small_eps_limits_match_the_reference():
         )
 
 
+@pytest.mark.parametrize("boundary", ["regular", "dirichlet"])
+@pytest.mark.parametrize("ball", [pm.Interval(), pm.Disc(), pm.Ball(3), pm.Ball(20)], ids=repr)
+def test_a_balls_limit_agrees_with_the_series(ball, boundary):
+    general = pm.RadialDomain(ball.dim, lambda r: r, ball.outer)
+    for count, density in (1, None), (5, 1e-300), (300, 0.01):
+        found, expected = (
+            pm.limit_spectrum(domain, count, "matrix", boundary, density)
+            for domain in (ball, general)
+        )
+        np.testing.assert_allclose(found.values, expected.values, rtol=1e-12)
+        np.testing.assert_array_equal(found.orders, expected.orders)
+
+
 def test_continuum_matches_the_reference():
     for kind, cases in LLE["interval_integral"].items():
         for eps, expected in cases.items():

@@ -1,5 +1,6 @@
 """The spectra as eps -> 0. The layer shrinks to a boundary condition that holds the eigenvalue."""
 
+import math
 from functools import cache
 
 import numpy as np
@@ -7,8 +8,9 @@ import numpy as np
 from .._inputs import as_choice
 from .._runtime.threads import serial_blas
 from .._types import Floats, Ints
-from ..domains import RadialDomain
+from ..domains import Ball, Interval, RadialDomain
 from ..geometry.moments import Layer, degenerate_angle, layer_coefficients
+from .ball import ball_wavenumbers
 from .collocation import Element, window_pieces
 from .equation import INNER, OUTER, RadialEquation, as_density, as_domain, is_dirichlet
 from .frobenius import Chain, Reach, centre_start, cover
@@ -17,6 +19,7 @@ from .modes import RadialSpectrum, as_value_count, lowest, separation
 
 
 @cache
+@serial_blas()
 def matrix_drift(dim: int) -> float:
     """The mean of phi_V under the left null vector of I - W on a half-space.
 
@@ -43,7 +46,13 @@ def matrix_drift(dim: int) -> float:
     )
 
 
-@serial_blas()
+@cache
+def _edge_layer(dim: int, model: str) -> Layer:
+    """The coefficients that the boundary condition keeps."""
+    normal, tangential, drift = layer_coefficients(dim, np.array(degenerate_angle(dim)))
+    return Layer(normal, tangential, np.array(matrix_drift(dim)) if model == "matrix" else drift)
+
+
 def limit_spectrum(
     domain: RadialDomain,
     count: int,
@@ -63,9 +72,7 @@ def limit_spectrum(
     """
     dim, count, dirichlet = as_domain(domain).dim, as_value_count(count), is_dirichlet(boundary)
     equation = RadialEquation(domain, 0.0, as_density(density, domain))
-    layer = layer_coefficients(dim, np.array(degenerate_angle(dim)))
-    if as_choice(model, "model", ("matrix", "operator")) == "matrix":
-        layer = Layer(layer.normal, layer.tangential, np.array(matrix_drift(dim)))
+    layer = _edge_layer(dim, as_choice(model, "model", ("matrix", "operator")))
     if not dirichlet:
         equation.check_drift(layer)
 
@@ -75,7 +82,15 @@ def limit_spectrum(
         _, first, angular = equation.terms(equation.radius(side, np.zeros(())), layer, side)
         return 0 * values + 1, (values + separation(dim, orders) * angular) / first
 
-    def below(top: float, orders: Ints) -> tuple[Floats, Ints]:
+    def on_ball(top: float, orders: Ints) -> tuple[Floats, Ints]:
+        radius, unit, edge = domain.outer, 2 * (dim + 2) * domain.outer**2, None
+        if not dirichlet:
+            _, first, angular = map(float, equation.terms(np.array(radius), layer, OUTER))
+            edge = radius / (unit * first), separation(dim, orders) * (-radius * angular / first)
+        wavenumbers, orders = ball_wavenumbers(dim, math.sqrt(unit * top), orders, edge)
+        return wavenumbers**2 / unit, orders
+
+    def by_series(top: float, orders: Ints) -> tuple[Floats, Ints]:
         reach = Reach(top, separation(dim, orders[-1]))
         segments = cover(equation, 0, *equation.interior, reach, singular=domain.has_centre)
         chain = Chain(
@@ -89,4 +104,4 @@ def limit_spectrum(
 
         return roots_below(dim, chain.ends, above, top, orders, not dirichlet)
 
-    return lowest(domain, count, below)
+    return lowest(domain, count, on_ball if isinstance(domain, Ball | Interval) else by_series)

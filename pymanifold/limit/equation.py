@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._inputs import as_choice, as_positive
-from .._types import Floats, cached_property
+from .._types import Floats
 from ..domains import RadialDomain
 from ..geometry.moments import Layer, degenerate_angle, layer_coefficients, normal_slope
 
@@ -55,10 +55,6 @@ class RadialEquation:
         """s*, the degenerate depth over eps."""
         return math.sin(degenerate_angle(self.domain.dim))
 
-    @cached_property
-    def _warp_slope(self) -> Any:
-        return self.domain.warp.deriv()
-
     def radius(self, side: int, share: Any) -> Any:
         """The radius at depth share * eps."""
         return (self.domain.outer if side == OUTER else self.domain.inner) - side * self.eps * share
@@ -70,8 +66,8 @@ class RadialEquation:
         return low, self.radius(OUTER, 1)
 
     def terms(self, radii: Floats, layer: Layer, side: int) -> Terms:
-        warp = self.domain.warp(radii)
-        spreading = (self.domain.dim - 1) * layer.tangential * self._warp_slope(radii) / warp
+        warp, slope = self.domain.warp_and_slope(radii)
+        spreading = (self.domain.dim - 1) * layer.tangential * slope / warp
         first = spreading + side * layer.drift / self.density
         return Terms(layer.normal, first, layer.tangential / warp**2)
 

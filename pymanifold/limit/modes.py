@@ -49,10 +49,9 @@ def wavenumber(dim: int, values: Any) -> Any:
 
 def orders_below(domain: RadialDomain, top: float) -> Ints:
     """Every order that can have an eigenvalue up to `top`, by the angular energy alone."""
-    widest = domain.warp(np.linspace(domain.inner, domain.outer, 257)).max()
-    most = float(wavenumber(domain.dim, top) * widest) * 1.01
-    orders = np.arange(2 if domain.dim == 1 else int(most) + 2)
-    return np.flatnonzero(separation(domain.dim, orders) <= most**2)
+    most = math.sqrt(2 * (domain.dim + 2) * top) * domain.widest * 1.01
+    orders = range(2 if domain.dim == 1 else int(most) + 2)
+    return np.array([order for order in orders if separation(domain.dim, order) <= most**2])
 
 
 def weyl_estimate(domain: RadialDomain, count: int) -> float:
@@ -64,9 +63,10 @@ def weyl_estimate(domain: RadialDomain, count: int) -> float:
 def merge_orders(dim: int, values: Floats, orders: Ints, count: int) -> RadialSpectrum:
     """The first `count` of these values, each repeated as its order requires."""
     first = np.lexsort((orders, values.imag, values.real))[:count]
-    repeats = [min(count, multiplicity(dim, int(order))) for order in orders[first]]
-    chosen = np.repeat(first, repeats)[:count]
-    return RadialSpectrum(values[chosen], orders[chosen])
+    chosen: list[int] = []
+    for place, order in zip(first.tolist(), orders[first].tolist(), strict=True):
+        chosen += [place] * min(count - len(chosen), multiplicity(dim, order))
+    return RadialSpectrum(values.take(chosen), orders.take(chosen))
 
 
 def lowest(
