@@ -79,11 +79,6 @@ bool rotate(Doubles* matrix, Size order, Size stride, Size p, Size q, Doubles* v
 
 }  // namespace
 
-void subtract_product(Block c, Block a, Block b, Size rows, Size columns, Size depth) {
-    mapped(c, rows, columns).noalias() -=
-        mapped(a, rows, depth) * mapped(b, columns, depth).transpose();
-}
-
 void symmetric_eigen(double* matrix, Size order, Size stride, double* values, bool vectors) {
     const Mapped view = mapped({matrix, stride}, order, order);
     if (order == 2) return fixed_eigen<2>(view, values, vectors);

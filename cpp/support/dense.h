@@ -15,9 +15,6 @@ struct Block {
     Block from(Size row, Size column) const { return {&(*this)(row, column), stride}; }
 };
 
-// c -= a b', with c of rows x columns.
-void subtract_product(Block c, Block a, Block b, Size rows, Size columns, Size depth);
-
 // The eigenvalues of a symmetric matrix, largest first. With `vectors`, the rows of `matrix`
 // become the eigenvectors. A batch must have traces of 1 or 0, and an order up to kMostBatched.
 constexpr Size kMostBatched = 12;

@@ -7,7 +7,7 @@
 #include <numeric>
 #include <utility>
 
-#include "support/dense.h"
+#include "support/multiplier.h"
 #include "support/parallel.h"
 
 namespace pm {
@@ -16,30 +16,13 @@ namespace {
 // An exactly singular matrix is factored as a neighbour within rounding, which is all that
 // inverse iteration needs. Callers scale the diagonal to about 1.
 constexpr double kLeastPivot = 1e-17;
-constexpr Size kTile = 192;  // columns of a product that one task takes
 constexpr Size kNarrow = 8;  // panels up to this width are factored column by column
-
-// c -= a b'. With `trapezoid`, entries above the diagonal are not needed.
-void update(Block c, Block a, Block b, Size rows, Size columns, Size depth, bool trapezoid) {
-    if (rows == 0 || columns == 0) return;
-    if (rows * columns * depth < (Size{1} << 21))
-        return subtract_product(c, a, b, rows, columns, depth);
-    const Size height =
-        columns > 2 * kTile ? 4 * kTile : std::min(4 * kTile, round_up(rows / 2, 24));
-    const Size down = (rows + height - 1) / height, across = (columns + kTile - 1) / kTile;
-    parallel_for(down * across, 1, [&](Size tile, Size) {
-        const Size column = tile / down * kTile, end = std::min(rows, (tile % down + 1) * height);
-        const Size row = std::max(tile % down * height, trapezoid ? column : 0);
-        if (row < end)
-            subtract_product(c.from(row, column), a.from(row, 0), b.from(column, 0), end - row,
-                             std::min(kTile, columns - column), depth);
-    });
-}
 
 // The two panels of a front. They are the same array if the matrix is symmetric.
 struct Panels {
     Block lower, upper;
     Size size;
+    Multiplier& multiplier;
     Size negative = 0;
 
     bool symmetric() const { return lower.data == upper.data; }
@@ -53,11 +36,10 @@ struct Panels {
         const Size middle = begin + round_up((end - begin) / 2, kNarrow);
         eliminate(begin, middle);
         const Block left = lower.from(middle, begin), right = upper.from(middle, begin);
-        update(lower.from(middle, middle), left, right, size - middle, end - middle, middle - begin,
-               true);
+        const Size rows = size - middle, columns = end - middle, depth = middle - begin;
+        multiplier.apply({lower.from(middle, middle), left, right, rows, columns, depth, true});
         if (!symmetric())
-            update(upper.from(middle, middle), right, left, size - middle, end - middle,
-                   middle - begin, true);
+            multiplier.apply({upper.from(middle, middle), right, left, rows, columns, depth, true});
         eliminate(middle, end);
     }
 
@@ -207,15 +189,11 @@ public:
     Size eliminate(Index f) {
         const Front& front = plan_.fronts[f];
         const Size size = front.size(), pivots = front.pivots, updates = front.updates;
-        Panels panels{{lower_ + front.offset, size}, {upper_ + front.offset, size}, size};
-        const Block complement{complements_.make(f, updates * updates), updates};
-        parallel_for(size, grain_for(size), [&](Size begin, Size end) {
-            const Size split = std::clamp(pivots, begin, end);
-            std::fill(&panels.lower(0, begin), &panels.lower(0, split), 0.0);
-            if (!panels.symmetric())
-                std::fill(&panels.upper(0, begin), &panels.upper(0, split), 0.0);
-            if (split < end)
-                std::fill(&complement(0, split - pivots), &complement(0, end - pivots), 0.0);
+        Panels panels{
+            {lower_ + front.offset, size}, {upper_ + front.offset, size}, size, multiplier_};
+        parallel_for(pivots, grain_for(size), [&](Size begin, Size end) {
+            std::fill(&panels.lower(0, begin), &panels.lower(0, end), 0.0);
+            if (!panels.symmetric()) std::fill(&panels.upper(0, begin), &panels.upper(0, end), 0.0);
         });
 
         Index place = 0;
@@ -233,40 +211,74 @@ public:
                 unknown, [&](Index row, double value) { panels.lower(local_[row], j) += value; });
         }
         for (Index child = front.last_child; child >= 0; child = plan_.fronts[child].sibling)
-            absorb(child, panels, pivots, complement);
+            absorb_into_panels(landing(child, pivots), panels);
 
         panels.eliminate(0, pivots);
-        update(complement, panels.lower.from(pivots, 0), panels.upper.from(pivots, 0), updates,
-               updates, pivots, panels.symmetric());
+        // The product comes before the children's parts, which saves clearing and reading it.
+        const Block complement{complements_.make(f, updates * updates), updates};
+        multiplier_.apply({complement, panels.lower.from(pivots, 0), panels.upper.from(pivots, 0),
+                           updates, updates, pivots, panels.symmetric(), true});
+        for (Index child = front.last_child; child >= 0; child = plan_.fronts[child].sibling) {
+            absorb_rest(landing(child, pivots), complement, pivots, panels.symmetric());
+            complements_.release(child);
+        }
         return panels.negative;
     }
 
 private:
-    void absorb(Index child, const Panels& panels, Size pivots, Block complement) {
+    // A child's complement, and where its rows lie in this front. The first `inside` are pivots.
+    struct Landing {
+        Block source;
+        const Index* places;
+        Size count, inside;
+    };
+
+    Landing landing(Index child, Size pivots) {
         const auto rows = plan_.rows_of(plan_.fronts[child]);
         const Size count = std::ssize(rows);
         Index* places = places_.reserve(count);
         for (Size i = 0; i < count; ++i) places[i] = local_[rows[i]];
         const Size inside = std::lower_bound(places, places + count, pivots) - places;
-        const Block source{complements_.of(child), count};
-        parallel_for(count, grain_for(2 * count), [&](Size begin, Size end) {
-            for (Size j = begin; j < end; ++j) {
-                const double* __restrict from = &source(0, j);
-                const Size place = places[j];
-                if (j < inside) {
-                    double* __restrict to = &panels.lower(0, place);
-                    for (Size i = j; i < count; ++i) to[places[i]] += from[i];
-                } else {
-                    double* __restrict to = &complement(0, place - pivots);
-                    for (Size i = panels.symmetric() ? j : inside; i < count; ++i)
-                        to[places[i] - pivots] += from[i];
+        return {{complements_.of(child), count}, places, count, inside};
+    }
+
+    static void absorb_into_panels(const Landing& child, const Panels& panels) {
+        const auto [source, places, count, inside] = child;
+        constexpr Size kRows = 32;
+        parallel_for(inside, round_up(grain_for(2 * count), kRows), [&](Size begin, Size end) {
+            for (Size j = begin; j < end; ++j)
+                scatter(&source(0, j), places, j, count, &panels.lower(0, places[j]), 0);
+            if (panels.symmetric()) return;
+            // Rows become columns, in tiles that use whole cache lines on both sides.
+            for (Size top = begin; top < end; top += kRows) {
+                for (Size left = top + 1; left < count; left += kRows) {
+                    const Size right = std::min(count, left + kRows);
+                    for (Size i = top; i < std::min(top + kRows, end); ++i) {
+                        double* __restrict to = &panels.upper(0, places[i]);
+                        for (Size ahead = 0; ahead <= kRows && right + kRows < count; ahead += 8) {
+                            __builtin_prefetch(&source(top + ahead, right + i - top));
+                            __builtin_prefetch(to + places[right + ahead]);
+                        }
+                        for (Size j = std::max(left, i + 1); j < right; ++j)
+                            to[places[j]] += source(i, j);
+                    }
                 }
-                if (panels.symmetric()) continue;
-                for (Size i = 0; i < std::min(j, inside); ++i)
-                    panels.upper(place, places[i]) += from[i];
             }
         });
-        complements_.release(child);
+    }
+
+    static void absorb_rest(const Landing& child, Block complement, Size pivots, bool symmetric) {
+        const auto [source, places, count, inside] = child;
+        parallel_for(count - inside, grain_for(2 * count), [&](Size begin, Size end) {
+            for (Size j = inside + begin; j < inside + end; ++j)
+                scatter(&source(0, j), places, symmetric ? j : inside, count,
+                        &complement(0, places[j] - pivots), pivots);
+        });
+    }
+
+    static void scatter(const double* __restrict from, const Index* places, Size begin, Size end,
+                        double* __restrict to, Size origin) {
+        for (Size i = begin; i < end; ++i) to[places[i] - origin] += from[i];
     }
 
     const Plan& plan_;
@@ -274,6 +286,7 @@ private:
     Input shift_;
     double *lower_, *upper_;
     Complements& complements_;
+    Multiplier multiplier_;
     Buffer<Index> local_, places_;
     std::vector<Size> chosen_;
 };
