@@ -8,13 +8,14 @@ from ._types import Floats, Ints
 _NUMBERS_PER_TASK = 2**16
 
 
-def spread_sample(rows: Floats, count: int) -> Floats:
-    """About `count` rows, chosen without regard to any period in their order."""
-    if len(rows) <= count:
-        return rows
+def spread_places(total: int, count: int) -> Ints:
+    """`count` numbers below `total`, chosen without regard to any period. A few may repeat."""
     turns = np.arange(count) * 0.6180339887498949
-    places: Ints = ((turns - np.floor(turns)) * len(rows)).astype(np.int64)
-    return rows[places]
+    return np.array((turns - np.floor(turns)) * total, np.int64)
+
+
+def spread_sample(rows: Floats, count: int) -> Floats:
+    return rows if len(rows) <= count else rows[spread_places(len(rows), count)]
 
 
 def row_norms(points: Floats) -> Floats:

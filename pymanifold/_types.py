@@ -31,6 +31,23 @@ else:
             return vars(instance).setdefault(self._compute.__name__, self._compute(instance))
 
 
+class Deferred:
+    """A dataclass field that may be given as a function, which is called when it is first read."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __set__(self, instance: object, value: Any) -> None:
+        vars(instance)[self._name] = value
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        if instance is None:
+            return self
+        if callable(value := vars(instance)[self._name]):
+            value = vars(instance)[self._name] = value()
+        return value
+
+
 def public(cls: _Class) -> _Class:
     """Report `pymanifold` as the class's module, so that pickles survive a move of files."""
     cls.__module__ = "pymanifold"

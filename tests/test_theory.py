@@ -1,6 +1,8 @@
 """The affine fit and its closed forms. Tests named for an error back docs/errata.md."""
 
+import dataclasses
 import os
+import pickle
 
 import numpy as np
 import pytest
@@ -43,6 +45,27 @@ def test_affine_fit_finds_the_rank_of_any_shape(n, features):
         np.testing.assert_allclose(fit.coef, expected, atol=1e-9 * abs(expected).max())
         values = np.linalg.svd(centred, compute_uv=False)
         np.testing.assert_allclose(fit.singular_values, values, atol=1e-11 * values[0])
+
+
+@pytest.mark.parametrize(
+    ("n", "rank", "thinnest"), [(60, 100, 0.1), (900, 100, 0.1), (900, 100, 1e-7), (900, 9, 0.1)]
+)
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_wide_affine_fit_keeps_its_directions(n, rank, thinnest, weighted):
+    rng = np.random.default_rng(n)
+    frame = np.linalg.qr(rng.standard_normal((100, rank)))[0]
+    X = rng.standard_normal((n, rank)) * np.geomspace(1, thinnest, rank) @ frame.T + 2
+    y, weights = rng.standard_normal(n), rng.uniform(1, 3, n) if weighted else np.ones(n)
+    x, level = (((a - np.average(a, 0, weights)).T * weights**0.5).T for a in (X, y))
+    fit = pm.affine_fit(X, y, weights if weighted else None)
+    X[:] = 0  # the directions are found later, and must not depend on the caller's array
+    expected = np.linalg.lstsq(x, level, 1e-11)[0]
+    np.testing.assert_allclose(fit.coef, expected, atol=1e-7 * abs(expected).max())
+    for seen in pickle.loads(pickle.dumps(fit)), fit:
+        rows, values = seen.directions, seen.singular_values[: seen.rank]
+        np.testing.assert_allclose(rows @ rows.T, np.eye(min(rank, n - 1)), atol=1e-10)
+        np.testing.assert_allclose(np.linalg.norm(x @ rows.T, axis=0), values, rtol=1e-7)
+    assert dataclasses.asdict(fit)["directions"].shape == (fit.rank, 100)
 
 
 @pytest.mark.parametrize("dim", [1, 2, 3])

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -17,8 +17,8 @@ from .._inputs import (
 )
 from .._runtime.memory import require_memory
 from .._runtime.threads import serial_blas
-from .._types import Floats, Result, public
-from ..linalg.centred import Decomposition, decompose, rounding_share
+from .._types import Deferred, Floats, Result, public
+from ..linalg.centred import Decomposition, Solved, decompose, rounding_share
 
 
 @public
@@ -31,20 +31,24 @@ class AffineFit(Result):
         intercept: A number, or one for each target.
         rank: The dimension of the data's affine hull. The fit is unique only if it is D.
         singular_values: Of the centred, weighted data, largest first.
-        directions: The `rank` directions that the data span, as rows, in the same order.
+        directions: The `rank` directions that the data span, as rows, in the same order. For wide
+            data they are found when first read.
     """
 
     coef: Floats
     intercept: Any
     rank: int
     singular_values: Floats
-    directions: Floats = field(repr=False)
+    directions: Floats = field(default=cast(Floats, Deferred()), repr=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"directions": self.directions}
 
     @property
     def flat_directions(self) -> Floats:
         """Orthonormal rows along which the data do not vary. Adding any of them to `coef` fits
         equally well, so the data say nothing about a step that way."""
-        ambient = self.directions.shape[1]
+        ambient = self.coef.shape[-1]
         require_memory(
             16.0 * ambient**2, "the flat directions", "use `directions`, their complement"
         )
@@ -53,25 +57,23 @@ class AffineFit(Result):
     def sensitivity(self, dim: int = 0) -> Any:
         """The most that a unit step can move the prediction, if it is at right angles to the
         `dim` widest directions. With the manifold's dimension, that is a step off the data."""
-        dim = as_count(dim, "dim", 0, self.directions.shape[1])
+        dim = as_count(dim, "dim", 0, self.coef.shape[-1])
         return np.linalg.norm(self.coef @ self.directions[dim:].T, axis=-1)
 
     def predict(self, X: Any) -> Floats:
         """The fitted values at the points X."""
-        return np.asarray(
-            as_points(X, columns=self.directions.shape[1]) @ self.coef.T + self.intercept
-        )
+        return np.asarray(as_points(X, columns=self.coef.shape[-1]) @ self.coef.T + self.intercept)
 
 
 def _without_flat(
-    found: Decomposition, centre: Floats, total: float, largest: float, precision: float
+    found: Decomposition, centre: Floats, total: float, floor: float, precision: float
 ) -> Decomposition:
     """Drop the directions that rounding could have made, in the decomposition or in storing X."""
     values, rows, projected = found
     if not len(values):
         return found
     computed = rounding_share(len(centre)) * values.item(0)
-    if values.item(-1) > computed + precision * math.sqrt(total) * largest:
+    if values.item(-1) > computed + floor:
         return found
     with serial_blas():
         column_squares = values**2 @ rows**2 + centre**2 * total
@@ -79,17 +81,32 @@ def _without_flat(
     return Decomposition(values[real], rows[real], projected[real])
 
 
+class Fit(NamedTuple):
+    means: Floats  # of [X, y]
+    coef: Floats
+    found: Floats  # all the singular values found
+    values: Floats  # those that are real
+    rows: Any  # their directions, or a function that finds them
+
+
 def least_squares(
-    points: Floats, targets: Floats, weights: Floats | None, largest: float, precision: float
-) -> tuple[Floats, Floats, Floats, Decomposition]:
-    """For data in a safe scale: the means of [X, y], the coefficients, all the singular values
-    found, and the real part of the decomposition. No coordinate exceeds `largest`."""
+    points: Floats,
+    targets: Floats,
+    weights: Floats | None,
+    largest: float,
+    precision: float,
+    may_defer: bool = False,
+) -> Fit:
+    """For data in a safe scale, of which no coordinate exceeds `largest`."""
     n, ambient = points.shape
-    means, found = decompose(points, targets, weights)
     total = n if weights is None else float(weights.sum())
     precision *= 1 + math.sqrt(ambient / n)
-    real = _without_flat(found, means[:ambient], total, largest, precision)
-    return means, (real.projected.T / real.values).dot(real.rows), found.values, real
+    floor = precision * math.sqrt(total) * largest  # storing X makes no singular value larger
+    means, found = decompose(points, targets, weights, floor if may_defer else math.inf)
+    if isinstance(found, Solved):
+        return Fit(means, found.coef, found.values, found.values, found.rows)
+    values, rows, projected = _without_flat(found, means[:ambient], total, floor, precision)
+    return Fit(means, (projected.T / values).dot(rows), found.values, values, rows)
 
 
 def affine_fit(X: Any, y: Any, sample_weight: Any = None) -> AffineFit:
@@ -114,8 +131,8 @@ def affine_fit(X: Any, y: Any, sample_weight: Any = None) -> AffineFit:
         weights, unit = weights / weights.max(), math.sqrt(weights.max())
     if rescaled := x_scale != 1 or y_scale != 1:
         points, targets = points * x_scale, targets * y_scale
-    means, coef, values, real = least_squares(
-        points, targets, weights, largest * x_scale, storage_precision(X)
+    means, coef, values, real, rows = least_squares(
+        points, targets, weights, largest * x_scale, storage_precision(X), may_defer=True
     )
     intercept = means[ambient:] - coef.dot(means[:ambient])
     if rescaled or unit != 1:
@@ -124,5 +141,5 @@ def affine_fit(X: Any, y: Any, sample_weight: Any = None) -> AffineFit:
     if len(values) < min(n, ambient):
         values = np.pad(values, (0, min(n, ambient) - len(values)))
     if given.ndim == 1:
-        return AffineFit(coef[0], intercept.item(), len(real.values), values, real.rows)
-    return AffineFit(coef, intercept, len(real.values), values, real.rows)
+        return AffineFit(coef[0], intercept.item(), len(real), values, rows)
+    return AffineFit(coef, intercept, len(real), values, rows)

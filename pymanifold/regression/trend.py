@@ -35,14 +35,14 @@ class Trend(NamedTuple):
     def of(cls, samples: Samples) -> "Trend":
         points, targets = samples.index.scaled, samples.targets
         n, ambient = points.shape
-        means, coef, _, real = least_squares(
+        means, coef, _, values, rows = least_squares(
             points, targets, samples.weights, magnitude(points), EPSILON
         )
         weights = np.ones(n) if samples.weights is None else samples.weights
         centre, level = means[:ambient], means[ambient:]
         squares = weights @ (targets - level - (points - centre) @ coef.T) ** 2
-        noise = np.sqrt(squares / max(1, n - len(real.values) - 1))
-        return cls(centre, level, coef, real.rows, real.values, float(weights.sum()), noise)
+        noise = np.sqrt(squares / max(1, n - len(values) - 1))
+        return cls(centre, level, coef, rows, values, float(weights.sum()), noise)
 
     @property
     def width(self) -> float:
