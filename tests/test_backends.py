@@ -70,6 +70,7 @@ CASES = {
     ],
     "Screen": lambda X, s: [
         *pm.knn(lifted(X, s, 40), 7),
+        *pm.knn(np.random.default_rng(s).standard_normal((150, 301)), 60),
         pm.radius_neighbors(lifted(X, s, 40), 0.5).toarray(),
     ],
     "lle_weights": lambda X, s: [

@@ -91,6 +91,29 @@ def test_large_clouds_near_a_surface(dimension, noise):
     np.testing.assert_array_equal(pm.knn(X, 10, X + 0.1)[1], cKDTree(X).query(X + 0.1, 10)[1])
 
 
+@pytest.mark.parametrize("dimension", [17, 64, 301, 5000])
+@pytest.mark.parametrize("kind", ["shell", "spikes", "signs", "lengths"])
+def test_rounding_to_16_bits_loses_no_neighbour(kind, dimension):
+    rng = np.random.default_rng(dimension)
+    X = rng.standard_normal((200, dimension))
+    if kind == "shell":  # its distances from the queries differ by far less than the rounding
+        X = X / np.linalg.norm(X, axis=1, keepdims=True) * (1 + 1e-9 * rng.random((200, 1))) + 3
+    if kind == "spikes":
+        X[np.arange(200), rng.integers(0, 3, 200)] = 1e5
+    if kind == "signs":  # products as large as they can be
+        X = rng.choice([-1, 0, 1], (200, 1)) + 1e-3 * X
+    if kind == "lengths":
+        X *= 10.0 ** rng.uniform(-25, 3, (200, 1))
+    for queries in None, np.vstack([X[:9] * 1.001, np.full((2, dimension), 3.0)]):
+        expected = brute_knn(X, 7, queries)[0]
+        np.testing.assert_allclose(pm.knn(X, 7, queries)[0], expected, rtol=1e-13)
+    distances = cdist(queries, X)
+    for eps in expected[[0, -1], 3] * (1 + 2e-11):
+        found = np.diff(pm.radius_neighbors(X, eps, queries).indptr)
+        assert ((distances < eps * (1 - 1e-11)).sum(axis=1) <= found).all()
+        assert (found <= (distances < eps * (1 + 1e-11)).sum(axis=1)).all()
+
+
 def test_balls_too_full_to_keep_between_the_count_and_the_fill():
     X = np.random.default_rng(0).random((4400, 17))
     found = pm.radius_neighbors(X, 9.0)

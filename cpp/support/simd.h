@@ -223,6 +223,19 @@ inline Size pack(unsigned mask, Doubles values, const Index* ids, double* values
 #endif
 }
 
+// Moves the 4-byte lanes of `mask` down to `to`, and may overwrite a whole vector there.
+template <class T>
+inline void compress(unsigned mask, const T* from, T* to) {
+#if defined(__AVX512F__)
+    store(to, _mm512_maskz_compress_epi32(static_cast<__mmask16>(mask), load<__m512i>(from)));
+#else
+    for (Size lane = 0; lane < kFloatLanes; ++lane) {
+        *to = from[lane];
+        to += (mask >> lane) & 1U;
+    }
+#endif
+}
+
 // Calls f.operator()<D>() with the dimension as a constant up to 3, and with 0 above that.
 template <class F>
 inline void with_dimension(Size dimension, F&& f) {

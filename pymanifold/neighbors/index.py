@@ -166,7 +166,7 @@ class NeighborIndex:
         if n <= _FEW_POINTS:
             return dimension <= _MOST_TREE_AXES
         asked = self.scaled if queries is None else queries
-        products, selection = n * (dimension + 8) / (60 if queries is None else 30), 400 * k
+        products, selection = n * (dimension + 12) / (96 if queries is None else 48), 360 * k
         if dimension <= _MOST_TREE_AXES:
             setup, saving = (10.0 if dimension <= 3 else 40 * dimension) * n, products + selection
         else:

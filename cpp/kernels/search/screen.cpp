@@ -7,9 +7,9 @@
 namespace pm {
 namespace {
 
-constexpr Size kPanel = 2 * kFloatLanes;            // points in a panel
 constexpr Size kRows = kVectorBytes == 64 ? 8 : 4;  // rows of a tile that fits the registers
 constexpr Size kMostBlock = 256;                    // points whose panels stay in cache together
+constexpr Size kCachedValues = Size{1} << 15;       // of float64 rows
 constexpr float kUnbounded = std::numeric_limits<float>::infinity();
 constexpr float kUnderflow = 1e-30F;  // more than all that flushing to zero can lose
 
@@ -31,7 +31,7 @@ public:
           rows_(rows),
           k_(k),
           capacity_(round_up(2 * k + 8, kFloatLanes)),
-          scale_(scale),
+          scale_(scale * std::sqrt(rows.stretch)),
           counts_(rows.count),
           blurred_(rows.count),
           lowers_(rows.count * capacity_),
@@ -39,8 +39,8 @@ public:
           ids_(rows.count * capacity_) {}
 
     void offer(Size query, Size point, float lower) {
-        float upper = lower + 2 * rows_.margin * (rows_.floors[query] + columns_.floors[point]);
-        // Once float32 has failed a query it will again, so its candidates are measured at once.
+        float upper = rows_.widening * (lower + rows_.slacks[query] + columns_.slacks[point]);
+        // Once the screen has failed a query it will again, so its candidates are measured at once.
         if (blurred_[query]) {
             const double square =
                 squared_distance(queries_.row(query), points_.row(point), points_.cols());
@@ -57,14 +57,33 @@ public:
         if (counts_[query] > (k_ + 3 * capacity_) / 4) settle(query);
     }
 
-    void measure(Size query, Nearest& nearest) {
-        prune(query);
-        nearest.start(kInfinity);
-        for (Size at = query * capacity_; at < query * capacity_ + counts_[query]; ++at)
-            nearest.offer(
-                squared_distance(queries_.row(query), points_.row(ids_[at]), points_.cols()),
-                ids_[at]);
-        nearest.finish();
+    // Calls take(query) when `nearest` holds its answer.
+    template <class Take>
+    void measure(Size begin, Size end, Nearest& nearest, const Take& take) {
+        // Queries that share most of their candidates take them a cacheful of points at a time.
+        const Size n = points_.rows(), cached = 1 + kCachedValues / points_.cols();
+        const Size span = cached * k_ >= 4 * n ? cached : n;
+        const Buffer<double> squares((end - begin) * capacity_);
+        std::vector<Size> done(end - begin);
+        for (Size query = begin; query < end; ++query) prune(query);
+        for (Size stop = span; stop < n + span; stop += span) {
+            for (Size query = begin; query < end; ++query) {
+                const Index* ids = &ids_[query * capacity_];
+                Size at = done[query - begin];
+                for (; at < counts_[query] && ids[at] < stop; ++at)
+                    squares[(query - begin) * capacity_ + at] =
+                        squared_distance(queries_.row(query), points_.row(ids[at]), points_.cols());
+                done[query - begin] = at;
+            }
+        }
+        for (Size query = begin; query < end; ++query) {
+            nearest.start(kInfinity);
+            for (Size at = 0; at < counts_[query]; ++at)
+                nearest.offer(squares[(query - begin) * capacity_ + at],
+                              ids_[query * capacity_ + at]);
+            nearest.finish();
+            take(query);
+        }
     }
 
     std::vector<float> limits;
@@ -94,20 +113,21 @@ private:
         }
         const float limit = limits[query] = std::min(limits[query], high + kUnderflow);
         Size kept = 0;
-        for (Size i = 0; i < count; ++i) {
-            const bool keep = lowers[i] <= limit;
-            lowers[kept] = lowers[i];
-            uppers[kept] = uppers[i];
-            ids[kept] = ids[i];
-            kept += static_cast<Size>(keep);
+        for (Size i = 0; i < count; i += kFloatLanes) {
+            const unsigned mask = at_most(load<Floats>(lowers + i), splat(limit)) &
+                                  ((1U << std::min(kFloatLanes, count - i)) - 1);
+            compress(mask, lowers + i, lowers + kept);
+            compress(mask, uppers + i, uppers + kept);
+            compress(mask, ids + i, ids + kept);
+            kept += __builtin_popcount(mask);
         }
         counts_[query] = kept;
     }
 
-    // Float32 cannot tell these apart, so float64 picks the k that stay.
+    // The screen cannot tell these apart, so float64 picks the k that stay.
     void settle(Size query) {
         Nearest nearest(k_);
-        measure(query, nearest);
+        measure(query, query + 1, nearest, [](Size) {});
         for (Size i = 0, at = query * capacity_; i < k_; ++i, ++at) {
             const double distance = nearest.distance(i) * scale_;
             uppers_[at] = rounded_up(distance * distance);
@@ -156,19 +176,19 @@ struct BallSink {
 };
 
 // One tile of the product, tested against the limits while it is still in registers.
-template <class Sink>
+template <bool Fused, class Sink>
 void screen_tile(const Panels& rows, Size row, const Panels& columns, Size column, bool mirror,
                  Sink& sink) {
-    const Size depth = rows.dimension;
-    const float* a = &rows.values[row / kPanel * kPanel * depth + row % kPanel];
-    const float* b = &columns.values[column * depth];
-    Floats products[kRows][2] = {};
+    const Size depth = rows.depth;
+    const Pair* a = &rows.values[row / kPanel * kPanel * depth + row % kPanel];
+    const Pair* b = &columns.values[column * depth];
+    Pairs products[kRows][2] = {};
     for (Size d = 0; d < depth; ++d, a += kPanel, b += kPanel) {
-        const auto first = load<Floats>(b), second = load<Floats>(b + kFloatLanes);
+        const auto first = load<Pairs>(b), second = load<Pairs>(b + kFloatLanes);
 #pragma GCC unroll 8
         for (Size r = 0; r < kRows; ++r) {
-            products[r][0] = fused(splat(a[r]), first, products[r][0]);
-            products[r][1] = fused(splat(a[r]), second, products[r][1]);
+            products[r][0] = add_products<Fused>(products[r][0], a[r] + Pairs{}, first);
+            products[r][1] = add_products<Fused>(products[r][1], a[r] + Pairs{}, second);
         }
     }
     float lowers[kRows][kPanel];
@@ -179,7 +199,9 @@ void screen_tile(const Panels& rows, Size row, const Panels& columns, Size colum
         for (Size half = 0; half < 2; ++half) {
             const Size first = column + half * kFloatLanes;
             const Floats floors = load<Floats>(&columns.floors[first]) + rows.floors[row + r];
-            const Floats lower = fused(splat(-2.0F), products[r][half], floors);
+            const Floats product = __builtin_convertvector(Sums(products[r][half]), Floats) *
+                                   load<Floats>(&columns.units[first]);
+            const Floats lower = fused(splat(-2 * rows.units[row + r]), product, floors);
             store(&lowers[r][half * kFloatLanes], lower);
             forward[r] |= at_most(lower, splat(sink.limits[row + r])) << (half * kFloatLanes);
             if (mirror)
@@ -199,43 +221,6 @@ void screen_tile(const Panels& rows, Size row, const Panels& columns, Size colum
 
 }  // namespace
 
-Panels::Panels(Input points, const double* centre, double scale)
-    : count(points.rows()),
-      dimension(points.cols()),
-      values(round_up(count, kPanel) * dimension),
-      floors(round_up(count, kPanel), std::numeric_limits<float>::quiet_NaN()),
-      // In units of 2^-24 (|x|^2 + |y|^2): D for the sum, 4 for the inputs, and a few to combine.
-      margin(static_cast<float>(std::expm1(static_cast<double>(dimension + 16) * 0x1p-24 * 1.1))) {
-    using Narrow = float __attribute__((vector_size(kVectorBytes / 2)));
-    const auto fill = [&](Size first) {
-        float* to = &values[first / kPanel * kPanel * dimension + first % kPanel];
-        Doubles norms{};
-        for (Size d = 0; d < dimension; d += kLanes) {
-            const Doubles middle = load_first(centre + d, dimension - d, Doubles{});
-            Doubles tile[kLanes];
-#pragma GCC unroll 8
-            for (Size lane = 0; lane < kLanes; ++lane) {
-                const double* point = points.row(std::min(first + lane, count - 1));
-                __builtin_prefetch(point + d + kLanes * dimension);
-                tile[lane] = (load_first(point + d, dimension - d, Doubles{}) - middle) * scale;
-            }
-            transpose(tile);
-#pragma GCC unroll 8
-            for (Size e = 0; e < kLanes; ++e) {
-                if (d + e >= dimension) break;
-                store(to + (d + e) * kPanel, __builtin_convertvector(tile[e], Narrow));
-                norms = fused(tile[e], tile[e], norms);
-            }
-        }
-        for (Size lane = 0; lane < std::min(kLanes, count - first); ++lane)
-            floors[first + lane] = static_cast<float>(norms[lane] / (1 + double{margin}));
-    };
-    parallel_for(round_up(count, kPanel), kPanel * grain_for(kPanel * dimension),
-                 [&](Size first, Size end) {
-                     for (; first < end; first += kLanes) fill(first);
-                 });
-}
-
 Screen::Screen(Input points, Input centre, double scale)
     : points_(points),
       centre_(centre.data, centre.data + centre.rows()),
@@ -246,10 +231,11 @@ template <class Sink>
 void Screen::sweep(const Panels& rows, bool symmetric, Sink& sink) const {
     // Few points are cut finer, to leave every thread a share.
     const Size block = std::clamp(round_up(rows.count / 16, kPanel), kPanel, kMostBlock);
+    const auto tile = has_fused_pairs() ? screen_tile<true, Sink> : screen_tile<false, Sink>;
     const auto screen_blocks = [&](Size row, Size row_end, Size column, bool mirror) {
         for (Size c = column; c < std::min(column + block, panels_.count); c += kPanel)
             for (Size r = row; r < std::min(row_end, rows.count); r += kRows)
-                screen_tile(rows, r, panels_, c, mirror, sink);
+                tile(rows, r, panels_, c, mirror, sink);
     };
     if (!symmetric) {
         // Each share reads all the points, so there are no more shares than the threads need.
@@ -280,13 +266,14 @@ void Screen::nearest(Input queries, Output distances, View<Size> indices) const 
     const Size k = indices.cols() + (queries ? 0 : 1);
     NearestSink sink(points_, queries ? queries : points_, panels_, rows, k, scale_);
     sweep(rows, !queries, sink);
-    parallel_for(rows.count, grain_for(k * (rows.dimension + 32)), [&](Size query, Size end) {
+    const Size together = std::min(rows.count / 8 + 1, kCachedValues / points_.cols() + 1);
+    const Size grain = std::max(std::min<Size>(together, 64), grain_for(k * (points_.cols() + 32)));
+    parallel_for(rows.count, grain, [&](Size begin, Size end) {
         Nearest nearest(k);
-        for (; query < end; ++query) {
-            sink.measure(query, nearest);
+        sink.measure(begin, end, nearest, [&](Size query) {
             nearest.write(queries ? -1 : static_cast<Index>(query), distances.row(query),
                           indices.row(query));
-        }
+        });
     });
 }
 
@@ -312,7 +299,7 @@ void ScreenedBalls::balls(const Balls& balls) {
                   std::vector<Size>(rows.count),
                   kept_};
     for (Size i = 0; i < rows.count; ++i)
-        sink.limits[i] = rounded_up(std::pow(balls.radii[i] * scale, 2));
+        sink.limits[i] = rounded_up(std::pow(balls.radii[i] * scale, 2) * rows.stretch);
     screen_.sweep(rows, !balls.queries, sink);
     if (!balls.indices) std::copy(sink.counts.begin(), sink.counts.end(), &balls.indptr[1]);
     if (sink.room < 0) kept_.clear();

@@ -1,4 +1,4 @@
-// Exact search with nothing to prune by: all pairs are screened in float32 with a proven margin,
+// Exact search with nothing to prune by: all pairs are screened in 16 bits with a proven margin,
 // and the few that pass are measured in float64.
 #pragma once
 
@@ -6,18 +6,9 @@
 #include <vector>
 
 #include "kernels/search/balls.h"
+#include "kernels/search/panels.h"
 
 namespace pm {
-
-// Points less `centre`, times `scale`, in float32 panels laid out for the product.
-struct Panels {
-    Panels(Input points, const double* centre, double scale);
-
-    Size count, dimension;
-    Buffer<float> values;
-    std::vector<float> floors;  // squared norms less their share of the margin; NaN in the padding
-    float margin;               // a pair's squared distance errs by less than this * its two floors
-};
 
 class Screen {
 public:
