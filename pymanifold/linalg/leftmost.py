@@ -5,6 +5,7 @@ eigenvalue, which a single Krylov vector does not. Where the polynomials would n
 degree, the same iteration continues on a resolvent.
 """
 
+import itertools
 import math
 from typing import Protocol
 
@@ -102,10 +103,7 @@ class _Iteration:
 
         map_chunks(randomize, self.n, _ROWS_PER_TASK)
         self.use_panels(averaging.panel)
-        # The complex eigenvalues of W lie about zero, closer to it in larger neighbourhoods.
-        self.far = np.append(
-            _far_values(averaging), 1 + (0.08 + 0.7 * averaging.row_length**-0.5) * 1j
-        )
+        self.far = _far_values(averaging)
         self.guess = _weyl_values(averaging, width, dim)
         self.values, self.residuals = self.guess + 0j, np.ones(width)
         self.gap = max(float(self.guess[-1] - self.guess[count - 1]), 0.004)
@@ -133,7 +131,11 @@ class _Iteration:
         """The next filter, and the products that each column still needs."""
         last = self.values[self.count - 1].real
         cut = last + self.gap
-        unwanted = self.mu(self.far[self.far.real > cut])
+        # The complex eigenvalues of W lie about zero, closer to it in larger neighbourhoods. Where
+        # this guess would reach the wanted ones, only those that passes have met are damped.
+        radius = min(0.08 + 0.7 * self.averaging.row_length**-0.5, 1.2 * (1 - cut) ** 2)
+        far = np.append(self.far, 1 + radius * 1j)
+        unwanted = self.mu(far[far.real > cut])
         # The resolvent's far values lie about zero, on every side.
         unwanted = np.append(
             unwanted, 0.0 if self.shift is None else -0.02 * self.mu(np.array(cut))
@@ -207,7 +209,7 @@ class _Iteration:
         typical = self.values[start].real
         # The low spectrum thickens steadily, so a value far beyond it has come from elsewhere.
         limit = typical + 4 * max(typical - self.values[0].real, abs(typical), self.gap / 4)
-        intruders = self.values.real > min(limit, max(0.7, last))
+        intruders = self.values.real > min(limit, max(0.7, 0.7 + 0.3 * last, last))
         beyond = self.values.real - last
         intruders |= (beyond > 0) & (abs(self.values.imag) > beyond + self.gap)
         intruders[: self.count] = False
@@ -230,8 +232,9 @@ class _Iteration:
     def worth_inverting(self, needed: float) -> bool:
         """Whether some thirty solves cost less than the products that a polynomial still needs."""
         entries = self.n * self.averaging.row_length
-        early = self.products < _FIRST_PRODUCTS
-        if early or needed < 90 + 2 * self.averaging.row_length or not fits(100 * entries):
+        # Far from zero, a resolvent parts the values no better than W does.
+        early, far = self.products < _FIRST_PRODUCTS, self.values[self.count - 1].real > 0.6
+        if early or far or needed < 90 + 2 * self.averaging.row_length or not fits(100 * entries):
             return False
         self.solver = self.solver or SparseSolver(self.averaging.matrix())
         return fits(self.solver.bytes) and self.solver.bytes < 2 * needed * entries
@@ -271,7 +274,7 @@ class _Iteration:
 
     def run(self, most_products: float) -> bool:
         worst = math.inf
-        for _ in range(_MOST_PASSES):
+        for passes in itertools.count(1):
             chosen, needed = self.design()
             if self.shift is None:
                 stale = self.worth_inverting(needed.max())
@@ -286,7 +289,9 @@ class _Iteration:
             before, worst = worst, self.residuals[: self.count].max()
             report("eigenvectors", math.log(worst + 1e-300) / math.log(self.tolerance))
             at_rounding = before / 2 < worst < _TOLERANCE
-            if worst <= self.tolerance or at_rounding or self.products > most_products:
+            # Passes are short where the last value lies far below the first, so more are allowed.
+            tired = passes >= _MOST_PASSES and (self.shift or self.products > 10 * _MOST_PASSES)
+            if worst <= self.tolerance or at_rounding or tired or self.products > most_products:
                 break
         return bool(worst <= max(self.tolerance, _TOLERANCE))
 

@@ -94,6 +94,8 @@ class Projection(NamedTuple):
         if not np.isfinite(gram).all():
             raise ConvergenceError("the eigenvalue iteration overflowed: try a larger c")
         scale = np.maximum(gram.diagonal(), 1e-300) ** -0.5
+        # Cholesky's whitening would leave a nearly triangular matrix, and the balancing in LAPACK's
+        # eigensolver then costs its vectors half their digits.
         sizes, directions = np.linalg.eigh(gram * scale * scale[:, None])
         if not sizes[0] > 1e-14 * sizes[-1]:
             return None
