@@ -42,6 +42,7 @@ def test_disc_matches_the_reference(case):
 
 
 disc = pm.Disc().sample(900, 1)
+line = np.random.default_rng(2).permutation(np.linspace(0, 1, 900)[:, None] ** 1.1)
 CLOUDS = {
     "scattered": (disc, 20, {"eps": 0.25}),
     "complex pairs": (pm.SphericalCap(1.0).grid(34), 9, {"eps": 0.3, "dim": 2}),
@@ -50,6 +51,8 @@ CLOUDS = {
     "far negative values": (disc, 12, {"n_neighbors": 4, "c": 1e-8}),
     "roll": (sheet(n=900)[0] / 20, 8, {"n_neighbors": 10, "dim": 2}),
     "long line": (pm.Interval().grid(900), 5, {"eps": 0.004}),
+    "clipped long line": (line, 5, {"eps": 0.005, "keep": abs(line[:, 0] - 0.3) > 0.002}),
+    "past the resolved modes": (disc[:500], 18, {"eps": 0.9}),
     "boundary modes": (pm.Interval().grid(600), 16, {"eps": 0.1}),
     "many pieces": (np.vstack([disc[:25] + 9 * i for i in range(36)]), 5, {"eps": 1.2}),
     "shuffled grid": (np.random.default_rng(0).permutation(pm.Disc().grid(34)), 15, {"eps": 0.2}),

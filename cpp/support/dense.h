@@ -1,6 +1,7 @@
 // Dense algebra on raw arrays. Only dense.cpp sees Eigen, which keeps the build short.
 #pragma once
 
+#include <cmath>
 #include <type_traits>
 
 #include "support/batch.h"
@@ -14,6 +15,10 @@ struct Block {
     double& operator()(Size row, Size column) const { return data[row + column * stride]; }
     Block from(Size row, Size column) const { return {&(*this)(row, column), stride}; }
 };
+
+// An exactly singular matrix is factored as a neighbour within rounding, which is all that
+// inverse iteration needs. Callers scale the diagonal to about 1.
+inline double usable_pivot(double pivot) { return std::abs(pivot) >= 1e-17 ? pivot : 1e-17; }
 
 // The eigenvalues of a symmetric matrix, largest first. With `vectors`, the rows of `matrix`
 // become the eigenvectors. A batch must have traces of 1 or 0, and an order up to kMostBatched.

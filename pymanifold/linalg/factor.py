@@ -23,27 +23,35 @@ class SparseSolver:
         require_memory(40.0 * matrix.nnz, what, cure)
         if matrix.nnz > 8e8:
             raise ValueError(f"{what} is limited to 800,000,000 entries: {cure}")
-        self._factor = interruptible(
+        self.factor = interruptible(
             lambda: kernels().Factor(*self._pattern, symmetric), long=matrix.nnz > 3e5
         )
-        self.bytes, self.negative_pivots = self._factor.bytes(), 0
+        self.bytes, self.negative_pivots = self.factor.bytes(), 0
         self._held, self._refusal = 0, (what, cure)
 
     def shifted(self, shift: Floats) -> Solve:
         """Factor the matrix plus diag(shift), in place of any earlier factorisation."""
         require_memory(self.bytes - self._held, *self._refusal)
         self._held = self.bytes
-        self.negative_pivots = self._factor.factorize(*self._pattern, self._values, shift)
+        self.negative_pivots = self.factor.factorize(*self._pattern, self._values, shift)
         return self._solve
 
     def _solve(self, right: Floats, transpose: bool) -> Floats:
         solution = np.empty(right.shape)
-        self._factor.solve(np.ascontiguousarray(right), transpose, solution)
+        self.factor.solve(np.ascontiguousarray(right), transpose, solution)
         return solution
 
-    def step(self, x: Floats, out: Floats, weighted: float, same: float, previous: float) -> None:
-        """out = weighted * inverse x + same * x + previous * out"""
-        self._factor.step(x, out, weighted, same, previous)
+
+class SparseResolvent:
+    """The protocol's `Resolvent`, for any matrix."""
+
+    def __init__(self, matrix: Sparse) -> None:
+        self._solver, self._size = SparseSolver(matrix), matrix.shape[0]
+        self.bytes, self.step = self._solver.factor.bytes, self._solver.factor.step
+
+    def factorize(self, shift: float) -> int:
+        self._solver.shifted(np.full(self._size, shift))
+        return self._solver.negative_pivots
 
 
 def pivoted_solver(matrix: Sparse, shift: Floats, dense: bool, symmetric: bool) -> Solve:

@@ -11,11 +11,11 @@ from typing import Protocol
 
 import numpy as np
 
+from .._kernels.protocol import Resolvent
 from .._runtime.memory import fits, require_memory
 from .._runtime.progress import report
 from .._runtime.threads import chunks, interruptible, map_chunks, serial_blas
 from .._types import ConvergenceError, Floats, Sparse
-from .factor import SparseSolver
 from .filters import Filter, Step
 from .ritz import Eigenpairs, Projection, eigenpairs_of, real_eigenbasis, residual_norms
 
@@ -44,6 +44,9 @@ class Averaging(Protocol):
 
     def matrix(self) -> Sparse:
         """I - W."""
+
+    def resolvent(self) -> Resolvent:
+        """Not yet factored."""
 
 
 def aligned(size: int) -> Floats:
@@ -112,7 +115,7 @@ class _Iteration:
         self.step: Step = averaging.step
         self.shift: float | None = None
         self.wary_shift = 0.0  # what the first shift would have been without the guess
-        self.solver: SparseSolver | None = None
+        self.solver: Resolvent | None = None
 
     def use_panels(self, most: int) -> None:
         """Filter this many columns at a time."""
@@ -236,8 +239,8 @@ class _Iteration:
         early, far = self.products < _FIRST_PRODUCTS, self.values[self.count - 1].real > 0.6
         if early or far or needed < 90 + 2 * self.averaging.row_length or not fits(100 * entries):
             return False
-        self.solver = self.solver or SparseSolver(self.averaging.matrix())
-        return fits(self.solver.bytes) and self.solver.bytes < 2 * needed * entries
+        self.solver = self.solver or self.averaging.resolvent()
+        return fits(self.solver.bytes()) and self.solver.bytes() < 2 * needed * entries
 
     def best_shift(self) -> float:
         """Just left of every unconverged eigenvalue. It leads while the values still fall."""
@@ -247,17 +250,12 @@ class _Iteration:
             -(0.04 if self.falling else 0.25) * reach + 1.5 * min(unsettled.min(initial=0), 0)
         )
 
-    def invert(self, solver: SparseSolver, shift: float) -> None:
+    def invert(self, solver: Resolvent, shift: float) -> None:
         """Filter with the resolvent about `shift`."""
-
-        def negative_pivots(shift: float) -> int:
-            solver.shifted(np.full(self.n, -shift))
-            return solver.negative_pivots
-
         # A long leap towards zero, on the guess alone, must not pass over eigenvalues.
-        wary = negative_pivots(self.wary_shift) if self.wary_shift < 8 * shift else None
+        wary = solver.factorize(-self.wary_shift) if self.wary_shift < 8 * shift else None
         for _ in range(20):
-            negative = negative_pivots(shift)
+            negative = solver.factorize(-shift)
             if wary not in (None, negative):
                 shift, wary, self.falling = self.wary_shift, None, True
                 continue

@@ -9,13 +9,16 @@ import numpy as np
 
 from .._arrays import places_of, spread_sample
 from .._kernels import kernels
-from .._kernels.protocol import BLOCK_ROWS
+from .._kernels.protocol import BLOCK_ROWS, Resolvent
 from .._runtime.memory import require_memory
 from .._types import Bools, Floats, Ints, Sparse, cached_property
+from ..linalg.factor import SparseResolvent
 from ..neighbors.index import NeighborIndex
 from ..neighbors.pattern import Pattern, refuse_isolated
 from .weights import Neighborhoods, refuse_singular
-from .windows import Windows, find_windows
+from .windows import Line, Windows, find_windows
+
+_WIDEST_BAND = 300  # beyond it, the general factorisation's dense products are faster
 
 
 class Averaging(ABC):
@@ -37,6 +40,9 @@ class Averaging(ABC):
     @abstractmethod
     def matrix(self) -> Sparse:
         """I - W"""
+
+    def resolvent(self) -> Resolvent:
+        return SparseResolvent(self.matrix())
 
 
 @cache
@@ -168,6 +174,11 @@ class _MatrixFree(Averaging):
         matrix = self._given.matrix(subtract=True)
         unmoved = np.array_equal(self.order, np.arange(matrix.shape[0]))
         return matrix if unmoved else matrix[self.order][:, self.order]
+
+    def resolvent(self) -> Resolvent:
+        if isinstance(self._windows, Line) and self.row_length <= _WIDEST_BAND:
+            return self._windows.resolvent(self._level, self._slope)
+        return super().resolvent()
 
 
 def matrix_free(given: Neighborhoods, keep: Bools | None = None) -> Averaging | None:

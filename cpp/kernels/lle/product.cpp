@@ -204,26 +204,36 @@ void sparse_product(View<const Size> indptr, View<const Index> indices, Input we
 void line_product(Input positions, View<const Index> windows, View<const Size> groups, Input level,
                   Input slope, const Step& step) {
     const Size count = groups.rows() - 1;
-    parallel_for(count, grain_for(24 * positions.rows() / count), [&](Size begin, Size end) {
-        for_each_lanes(step, [&]<class V>(const Lanes<V>& lanes) {
-            for (Size group = begin; group < end; ++group) {
-                const double origin = positions[groups[group]];
-                Size low = windows[2 * groups[group]], high = low;
-                V total{}, moment{};
-                for (Size i = groups[group]; i < groups[group + 1]; ++i) {
-                    for (; high < windows[2 * i + 1]; ++high) {
-                        total += lanes.x(high);
-                        moment += (positions[high] - origin) * lanes.x(high);
-                    }
-                    for (; low < windows[2 * i]; ++low) {
-                        total -= lanes.x(low);
-                        moment -= (positions[low] - origin) * lanes.x(low);
-                    }
-                    lanes.emit(i, level[i] * (total - lanes.x(i)) +
-                                      slope[i] * (moment - (positions[i] - origin) * total));
-                }
+    const Size width = step.x.cols();
+    const auto slide = [=]<class V, int Vectors>(Size group, Size column) {
+        const auto lanes = [&](int v) { return Lanes<V>{step, column + v * kLanes, width}; };
+        const double origin = positions[groups[group]];
+        Size low = windows[2 * groups[group]], high = low;
+        V totals[Vectors] = {}, moments[Vectors] = {};
+        const auto add = [&](Size j, double sign) {
+            for (int v = 0; v < Vectors; ++v) {
+                totals[v] += sign * lanes(v).x(j);
+                moments[v] += sign * (positions[j] - origin) * lanes(v).x(j);
             }
-        });
+        };
+        for (Size i = groups[group], end = groups[group + 1]; i < end; ++i) {
+            for (const Size stop = windows[2 * i + 1]; high < stop; ++high) add(high, 1);
+            for (const Size stop = windows[2 * i]; low < stop; ++low) add(low, -1);
+            for (int v = 0; v < Vectors; ++v)
+                lanes(v).emit(i, level[i] * (totals[v] - lanes(v).x(i)) +
+                                     slope[i] * (moments[v] - (positions[i] - origin) * totals[v]));
+        }
+    };
+    const Size grain = grain_for(3 * (width + 8) * positions.rows() / count);
+    parallel_for(count, grain, [&](Size group, Size end) {
+        // On scattered points the ends of the loops are mispredicted, so vectors share them.
+        for (; group < end; ++group) {
+            if (width == 1) slide.operator()<double, 1>(group, 0);
+            Size column = 0;
+            for (; column + 2 * kLanes <= width; column += 2 * kLanes)
+                slide.operator()<Doubles, 2>(group, column);
+            if (column + kLanes == width) slide.operator()<Doubles, 1>(group, column);
+        }
     });
 }
 

@@ -13,9 +13,6 @@
 namespace pm {
 namespace {
 
-// An exactly singular matrix is factored as a neighbour within rounding, which is all that
-// inverse iteration needs. Callers scale the diagonal to about 1.
-constexpr double kLeastPivot = 1e-17;
 constexpr Size kNarrow = 8;  // panels up to this width are factored column by column
 
 // The two panels of a front. They are the same array if the matrix is symmetric.
@@ -54,9 +51,8 @@ struct Panels {
         };
         catch_up(lower, upper);
         if (!symmetric()) catch_up(upper, lower);
-        double pivot = lower(j, j);
-        negative += static_cast<Size>(pivot < 0);
-        if (!(std::abs(pivot) >= kLeastPivot)) pivot = kLeastPivot;
+        negative += static_cast<Size>(lower(j, j) < 0);
+        const double pivot = usable_pivot(lower(j, j));
         const double inverse = symmetric() ? 1 / std::sqrt(std::abs(pivot)) : 1 / pivot;
         for (Size i = j + 1; i < size; ++i) lower(i, j) *= inverse;
         lower(j, j) = 1;

@@ -6,7 +6,7 @@ from .local import fit_charts, local_pca
 from .product import lattice_product, line_product, sparse_product
 from .search import Screen, Tree
 from .series import frobenius_chain
-from .sparse import Factor, csr_product, stack_rows, sum_blocks
+from .sparse import Factor, LineFactor, csr_product, stack_rows, sum_blocks
 from .sparse_screen import SparseScreen
 from .triangle import centred_triangle
 from .weights import assemble_pattern, lle_weights
@@ -14,6 +14,7 @@ from .weights import assemble_pattern, lle_weights
 __all__ = [
     "Factor",
     "Grid",
+    "LineFactor",
     "Screen",
     "SparseScreen",
     "Tree",

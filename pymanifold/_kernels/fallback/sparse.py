@@ -40,6 +40,20 @@ class Factor:
         out[:] = weighted * self._factors.solve(x) + same * x + (previous and previous * out)
 
 
+class LineFactor:
+    def __init__(self, positions: Floats, windows: Ints, level: Floats, slope: Floats) -> None:
+        counts = np.diff(windows)[:, 0]
+        indptr, rows = np.append(0, counts.cumsum()), np.arange(len(counts)).repeat(counts)
+        columns = (np.arange(len(rows)) + (windows[:, 0] - indptr[:-1])[rows]).astype(np.int32)
+        weights = level[rows] + slope[rows, 0] * (positions[columns] - positions[rows])
+        self._matrix = indptr, columns, np.where(rows == columns, 1.0, -weights)
+        self._factor, self._size = Factor(indptr, columns, False), len(counts)
+        self.bytes, self.step = self._factor.bytes, self._factor.step
+
+    def factorize(self, shift: float) -> int:
+        return self._factor.factorize(*self._matrix, np.full(self._size, shift))
+
+
 def stack_rows(
     indptr: Ints,
     indices: Ints,
