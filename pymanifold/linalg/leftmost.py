@@ -164,10 +164,12 @@ class _Iteration:
         top = float(
             abs(self.mu(self.values)).max() if self.shift else self.mu(self.values).real.max()
         )
+        # A column holds no more of the first eigenvector than about its residual.
+        spread = _MOST_SPREAD - math.log(np.clip(self.residuals.max(), 0.02, 1))
         most = min(
             _MOST_DEGREE,
             3 if self.shift and self.falling else _FIRST_PRODUCTS + 2 * self.products,
-            _MOST_SPREAD / max(float(chosen.gain(np.array(top))), 1e-6),
+            spread / max(float(chosen.gain(np.array(top))), 1e-6),
         )
         self.products += math.ceil(min(most, needed.max()))
         for panel in self.panels:

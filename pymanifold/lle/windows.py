@@ -130,8 +130,8 @@ class Lattice(Windows):
     @classmethod
     def of(cls, points: Floats, eps: float) -> "Lattice | None":
         n, dimension = points.shape
-        if n > 4096 and len(np.unique(spread_sample(points[:, 0], 4096))) == 4096:
-            return None
+        if np.diff(np.sort(spread_sample(points[:, 0], 4096))).all():
+            return None  # no two share a line
         largest = float(row_norms(points).max())
         tolerance = 4 * EPSILON * largest
         axes = [_axis_sites(np.ascontiguousarray(x), tolerance) for x in points.T]
