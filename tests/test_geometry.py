@@ -3,6 +3,7 @@ import pytest
 from problems import SHAPES, problem
 
 import pymanifold as pm
+from pymanifold.geometry.frames import patch_components
 
 
 def torus(n):
@@ -125,6 +126,30 @@ def test_a_sphere_has_one_curvature_in_any_ambient_space(features):
     plain, lifted = (pm.local_geometry(Y, 4, 45, Y[:50]) for Y in (X, X @ turn))
     np.testing.assert_allclose(plain.mean_curvature, -X[:50], atol=0.1)
     np.testing.assert_allclose(lifted.mean_curvature, plain.mean_curvature @ turn, atol=1e-8)
+
+
+@pytest.mark.parametrize("kind", ["flat", "fading", "low rank", "multiple", "one point"])
+@pytest.mark.parametrize(("k", "features", "count"), [(40, 60, 2), (150, 70, 9), (90, 130, 6)])
+def test_leading_components_with_no_gap_after_them(kind, k, features, count):
+    rng = np.random.default_rng(k)
+    X = rng.standard_normal((k, features))
+    if kind == "fading":
+        X = np.sin(rng.random((k, 1)) @ X[:1])
+    if kind == "low rank":
+        X = X[:, :3] @ X[:3]
+    if kind == "multiple":
+        left, _, right = np.linalg.svd(X - X.mean(axis=0), full_matrices=False)
+        X = left[:, :30] * np.repeat([1, 0.99, 0.9], [count + 1, 9, 20 - count]) @ right[:30]
+    X *= kind != "one point"
+    variances, _, axes = (a[0] for a in patch_components(X, np.arange(k)[None], count, axes=True))
+    covariance = np.cov(X.T, bias=True)
+    expected = np.linalg.eigvalsh(covariance)[::-1][:count]
+    np.testing.assert_allclose(variances, expected, atol=1e-13 * expected[0])
+    np.testing.assert_allclose(
+        axes @ covariance, variances[:, None] * axes, atol=1e-9 * expected[0]
+    )
+    clear = axes[variances > 1e-6 * variances[0]]
+    np.testing.assert_allclose(clear @ clear.T, np.eye(len(clear)), atol=1e-8)
 
 
 def test_a_result_does_not_depend_on_the_other_queries():

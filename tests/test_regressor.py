@@ -335,3 +335,22 @@ def test_bad_settings_are_named(settings, rows, message):
     p = problem("torus", n=50)
     with pytest.raises(ValueError, match=message):
         Regressor(**settings).fit(p.X[:rows], p.y[:rows])
+
+
+@pytest.mark.parametrize("ridge", [1e-4, 0.1])
+@pytest.mark.parametrize("dim", [2, 90])
+def test_a_ridge_on_wide_patches_is_the_weighted_ridge_solution(dim, ridge):
+    rng = np.random.default_rng(dim)
+    X = np.sin(rng.random((120, dim)) @ rng.standard_normal((dim, 90)))
+    y, queries = np.cos(3 * X[:, 0]), X[:5] + 0.002 * rng.standard_normal((5, 90))
+    model = Regressor(40, method="ridge", ridge=ridge, outliers="keep").fit(X, y)
+    found = model.predict(queries), model.gradient(queries)
+    for query, value, slope, d, near in zip(queries, *found, *pm.knn(X, 41, queries), strict=True):
+        weights = d[-1] ** 2 - d[:-1] ** 2
+        weights, x, target = weights / weights.sum(), X[near[:-1]], y[near[:-1]]
+        centre = weights @ x
+        covariance = (x - centre).T * weights @ (x - centre)
+        covariance += ridge * np.linalg.eigvalsh(covariance)[-1] * np.eye(90)
+        expected = np.linalg.solve(covariance, (x - centre).T @ (weights * target))
+        np.testing.assert_allclose(slope, expected, atol=3e-5 * abs(expected).max())
+        assert value == pytest.approx(weights @ target + (query - centre) @ expected, abs=1e-6)

@@ -40,12 +40,33 @@ void product_tile(const T* a, const T* b, Size length, T* out, Size stride) {
     }
 }
 
-template <int Rows, class T>
-void product_strip(const T* a, const T* b, Size count, Size length, T* out, Size stride) {
-    Size j = 0;
-    for (; j + 3 <= count; j += 3)
-        product_tile<Rows, 3>(a, b + j * length, length, out + j, stride);
-    for (; j < count; ++j) product_tile<Rows, 1>(a, b + j * length, length, out + j, stride);
+template <int Rows, int Columns, class T>
+void product_strip(const T* a, const T* b, Size begin, Size end, Size length, T* out, Size stride) {
+    for (; begin + Columns <= end; begin += Columns)
+        product_tile<Rows, Columns>(a, b + begin * length, length, out + begin, stride);
+    if (begin + 2 <= end) product_tile<Rows, 2>(a, b + begin * length, length, out + begin, stride);
+    if ((end - begin) % 2 == 1)
+        product_tile<Rows, 1>(a, b + (end - 1) * length, length, out + end - 1, stride);
+}
+
+// Takes from row j of a Cholesky factor, for some vectors from column `at`, the rows above it.
+template <int Vectors, class T>
+void less_above(T* matrix, Size stride, Size j, Size at) {
+    Doubles even[Vectors], odd[Vectors] = {};
+    const auto subtract = [&](Size i, Doubles* totals) {
+        const Doubles factor = splat(-matrix[i * stride + j]);
+#pragma GCC unroll 4
+        for (int v = 0; v < Vectors; ++v)
+            totals[v] = fused(factor, load(matrix + i * stride + at + v * kStep<T>), totals[v]);
+    };
+    for (int v = 0; v < Vectors; ++v) even[v] = load(matrix + j * stride + at + v * kStep<T>);
+    for (Size i = 0; i + 1 < j; i += 2) {
+        subtract(i, even);
+        subtract(i + 1, odd);
+    }
+    if (j % 2 == 1) subtract(j - 1, even);
+    for (int v = 0; v < Vectors; ++v)
+        store(matrix + j * stride + at + v * kStep<T>, even[v] + odd[v]);
 }
 
 // One Jacobi rotation, in the lanes that need it. The others are left exactly as they were, so a
@@ -115,15 +136,23 @@ void symmetric_eigen(Doubles* matrix, Size order, Size stride, Doubles* values, 
 template <class T>
 void row_products(const T* a, Size a_rows, const T* b, Size b_rows, Size length, T* out,
                   Size stride, bool symmetric) {
-    Size i = 0;
-    for (; i + 3 <= a_rows; i += 3)
-        product_strip<3>(a + i * length, b, symmetric ? i + 3 : b_rows, length, out + i * stride,
-                         stride);
-    for (; i < a_rows; ++i)
-        product_strip<1>(a + i * length, b, symmetric ? i + 1 : b_rows, length, out + i * stride,
-                         stride);
+    constexpr int kSide = kVectorBytes == 64 ? 4 : 3;  // of a tile that fits the registers
+    // A part of b stays in the second cache while all of a passes it.
+    const Size part = b_rows <= 32 ? 32 : round_up(1 + (Size{1} << 15) / length, kSide);
+    for (Size first = 0; first < b_rows; first += part) {
+        Size i = symmetric ? first : 0;
+        const auto strips = [&]<int Rows> {
+            for (; i + Rows <= a_rows; i += Rows)
+                product_strip<Rows, kSide>(a + i * length, b, first,
+                                           std::min(first + part, symmetric ? i + Rows : b_rows),
+                                           length, out + i * stride, stride);
+        };
+        strips.template operator()<kSide>();
+        strips.template operator()<2>();
+        strips.template operator()<1>();
+    }
     if (!symmetric) return;
-    for (i = 0; i < a_rows; ++i)
+    for (Size i = 0; i < a_rows; ++i)
         for (Size j = 0; j < i; ++j) out[j * stride + i] = out[i * stride + j];
 }
 
@@ -136,33 +165,29 @@ T cholesky(T* matrix, Size order, Size stride, double tolerance) {
         // Starting on a whole vector also rewrites entries left of the diagonal, which are unused.
         const Size first = j / kStep<T> * kStep<T>;
         std::fill(row + first, row + j, T{});
-        for (Size at = first; at < order; at += kStep<T>) {
-            Doubles even = load(row + at), odd{};
-            const T* above = matrix;
-            Size i = 0;
-            for (; i + 1 < j; i += 2, above += 2 * stride) {
-                even = fused(splat(-above[j]), load(above + at), even);
-                odd = fused(splat(-above[stride + j]), load(above + stride + at), odd);
-            }
-            if (i < j) even = fused(splat(-above[j]), load(above + at), even);
-            store(row + at, even + odd);
-        }
+        Size at = first;
+        for (; at + 3 * kStep<T> < order; at += 4 * kStep<T>) less_above<4>(matrix, stride, j, at);
+        for (; at < order; at += kStep<T>) less_above<1>(matrix, stride, j, at);
         const auto sound = row[j] > tolerance * diagonal;
         const T inverse = sound ? 1 / square_root(row[j]) : T{};
         definite = sound ? definite : T{};
-        for (Size at = first; at < order; at += kStep<T>) store(row + at, load(row + at) * inverse);
+        for (at = first; at < order; at += kStep<T>) store(row + at, load(row + at) * inverse);
         row[j] = inverse;
     }
     return definite;
 }
 
 template <class T>
-void cholesky_solve(const T* factor, Size order, Size stride, T* vector) {
+void solve_lower(const T* factor, Size order, Size stride, T* vector) {
     for (Size j = 0; j < order; ++j) {
         const T* row = factor + j * stride;
         const T value = vector[j] *= row[j];
         for (Size i = j + 1; i < order; ++i) vector[i] -= value * row[i];
     }
+}
+
+template <class T>
+void solve_upper(const T* factor, Size order, Size stride, T* vector) {
     for (Size j = order - 1; j >= 0; --j) {
         const T value = vector[j] *= factor[j * stride + j];
         for (Size i = 0; i < j; ++i) vector[i] -= value * factor[i * stride + j];
@@ -171,9 +196,11 @@ void cholesky_solve(const T* factor, Size order, Size stride, T* vector) {
 
 template void row_products(const double*, Size, const double*, Size, Size, double*, Size, bool);
 template double cholesky(double*, Size, Size, double);
-template void cholesky_solve(const double*, Size, Size, double*);
+template void solve_lower(const double*, Size, Size, double*);
+template void solve_upper(const double*, Size, Size, double*);
 template void row_products(const Doubles*, Size, const Doubles*, Size, Size, Doubles*, Size, bool);
 template Doubles cholesky(Doubles*, Size, Size, double);
-template void cholesky_solve(const Doubles*, Size, Size, Doubles*);
+template void solve_lower(const Doubles*, Size, Size, Doubles*);
+template void solve_upper(const Doubles*, Size, Size, Doubles*);
 
 }  // namespace pm

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cmath>
-#include <type_traits>
 
 #include "support/batch.h"
 
@@ -37,8 +36,17 @@ void row_products(const T* a, Size a_rows, const T* b, Size b_rows, Size length,
 // zero, and the result is then 0, not 1.
 template <class T>
 T cholesky(T* matrix, Size order, Size stride, double tolerance);
+
+// Solve with U', with U, and with both.
 template <class T>
-void cholesky_solve(const T* factor, Size order, Size stride, T* vector);
+void solve_lower(const T* factor, Size order, Size stride, T* vector);
+template <class T>
+void solve_upper(const T* factor, Size order, Size stride, T* vector);
+template <class T>
+inline void cholesky_solve(const T* factor, Size order, Size stride, T* vector) {
+    solve_lower(factor, order, stride, vector);
+    solve_upper(factor, order, stride, vector);
+}
 
 template <class T>
 inline T dot(const T* a, const T* b, Size padded_length) {
@@ -65,7 +73,12 @@ inline void combine_rows(const T* factors, const T* rows, Size count, Size padde
 }
 
 template <class T>
-inline void add_scaled(std::type_identity_t<T> factor, const T* row, Size padded_length, T* out) {
+inline void scale_row(T* row, Size padded_length, T factor) {
+    for (Size i = 0; i < padded_length; i += kStep<T>) store(row + i, load(row + i) * factor);
+}
+
+template <class T>
+inline void add_scaled(T factor, const T* row, Size padded_length, T* out) {
     for (Size at = 0; at < padded_length; at += kStep<T>)
         store(out + at, fused(splat(factor), load(row + at), load(out + at)));
 }

@@ -10,6 +10,7 @@ namespace pm {
 namespace {
 
 constexpr double kLinearRidge = 1e-6;  // keeps a patch of repeated points solvable
+constexpr double kHidingRidge = 1e-5;  // from here, a Gram matrix's rounding does not show
 constexpr double kLeastPivot = 1e-13;  // a term that the others explain this well is dropped
 constexpr double kReach = 4;           // how far past its patch a chart is trusted
 constexpr double kOvershoot = 2;       // how far past their range the targets are trusted
@@ -107,7 +108,10 @@ private:
         m_ = in_.dimension;
         pca_.find_leading(std::max<Size>(m_, 1));
         const T leading = square_root(pca_.variances[0]);
-        if (m_ == 0) m_ = pca_.find_span();
+        if (m_ == 0)
+            m_ =
+                pca_.find_span(*std::min_element(in_.ridges.data,
+                                                 in_.ridges.row(in_.ridges.rows())) < kHidingRidge);
         count_ = term_count(m_);
         stride_ = padded<T>(count_);
 
@@ -136,8 +140,7 @@ private:
         });
         const T per_unit = 1 / unit_;
         for (Size a = 0; a < pca_.dimension; ++a) query_[a] = (query_[a] - pca_.mean[a]) * per_unit;
-        for (Size i = 0; i < m_; ++i)
-            query_z_[i] = dot(query_.data(), &pca_.axes[i * width_], width_);
+        pca_.onto_axes(query_.data(), m_, query_z_.data());
     }
 
     void form_equations() {
@@ -202,7 +205,7 @@ private:
         each_quadratic([&](Size term, Size i, Size j, double factor) {
             at_foot_[term] = factor * foot_[i] * foot_[j];
         });
-        combine_rows(foot_.data(), pca_.axes.data(), m_, width_, direction_.data());
+        pca_.along_axes(foot_.data(), m_, direction_.data());
         combine_rows(at_foot_.data(), bend_.data(), curved() ? count_ : 0, width_, miss_.data());
         for (Size at = 0; at < width_; at += kStep<T>)
             store(&miss_[at], load(&query_[at]) - load(&direction_[at]) - load(&miss_[at]));
@@ -357,8 +360,12 @@ private:
             if (!out_.gradients) continue;
             for (Size i = 0; i < m_; ++i)
                 step_[i] = dot(&slopes_[i * stride_], coefficients, stride_) / unit_;
-            if (curved()) cholesky_solve(metric_.data(), m_, padded<T>(m_), step_.data());
-            combine_rows(step_.data(), tangents_.data(), m_, width_, direction_.data());
+            if (curved()) {
+                cholesky_solve(metric_.data(), m_, padded<T>(m_), step_.data());
+                combine_rows(step_.data(), tangents_.data(), m_, width_, direction_.data());
+            } else {
+                pca_.along_axes(step_.data(), m_, direction_.data());
+            }
             batch.write(direction_.data(), pca_.dimension, out_.gradients, t * pca_.dimension);
         }
     }

@@ -10,22 +10,6 @@ namespace {
 // A variance below this share of the total is rounding noise, and its direction is arbitrary.
 constexpr double kNoise = 1e-14;
 
-template <class T>
-void scale(T* row, Size length, T factor) {
-    for (Size i = 0; i < length; i += kStep<T>) store(row + i, load(row + i) * factor);
-}
-
-void orthonormalize(double* rows, Size count, Size row_length) {
-    for (Size i = 0; i < count; ++i) {
-        double* row = rows + i * row_length;
-        for (Size e = 0; e < i; ++e)
-            add_scaled(-dot(row, rows + e * row_length, row_length), rows + e * row_length,
-                       row_length, row);
-        const double norm = std::sqrt(dot(row, row, row_length));
-        scale(row, row_length, norm > 0 ? 1 / norm : 0);
-    }
-}
-
 }  // namespace
 
 template <class T>
@@ -37,7 +21,8 @@ PatchPca<T>::PatchPca(Input points, Size k)
       order(std::min(k, dimension)),
       points_(points),
       dual_(dimension > k),
-      stride_(padded<T>(order)) {
+      stride_(padded<T>(order)),
+      leading_(order, stride_) {
     weights.zeroed(length);
     roots_.zeroed(length);
     mean.zeroed(width);
@@ -46,7 +31,8 @@ PatchPca<T>::PatchPca(Input points, Size k)
     scores.zeroed(order * length);
     offsets_.zeroed(order * (dual_ ? width : length));
     scaled_.zeroed(order * length);
-    for (auto* square : {&matrix_, &basis_, &image_, &small_}) square->zeroed(order * stride_);
+    gram_.zeroed(dual_ ? order * stride_ : 0);
+    matrix_.zeroed(order * stride_);
 }
 
 template <class T>
@@ -97,11 +83,11 @@ void PatchPca<T>::form_matrix() {
     T* matrix = matrix_.data();
     if (dual_) {
         for (Size j = 0; j < k; ++j) roots_[j] = square_root(weights[j]);
-        row_products(offsets_.data(), k, offsets_.data(), k, width, matrix, stride_, true);
+        row_products(offsets_.data(), k, offsets_.data(), k, width, gram_.data(), stride_, true);
         for (Size i = 0; i < k; ++i)
             for (Size j = 0; j < length; j += kStep<T>)
                 store(matrix + i * stride_ + j,
-                      pm::load(matrix + i * stride_ + j) * pm::load(&roots_[j]) * roots_[i]);
+                      pm::load(&gram_[i * stride_ + j]) * pm::load(&roots_[j]) * roots_[i]);
     } else {
         for (Size a = 0; a < dimension; ++a)
             for (Size j = 0; j < length; j += kStep<T>)
@@ -111,70 +97,20 @@ void PatchPca<T>::form_matrix() {
     }
     total_variance = T{};
     for (Size i = 0; i < order; ++i) total_variance += matrix[i * stride_ + i];
-    scale(matrix, order * stride_, total_variance > 0 ? 1 / total_variance : T{});
-}
-
-// Subspace iteration costs a small fraction of the full solver when there is a gap after `count`,
-// as there is on a manifold. It leaves the eigenvectors in `basis_`, or gives up.
-template <class T>
-bool PatchPca<T>::iterate(Size count)
-    requires(kProblems<T> == 1)
-{
-    double *basis = basis_.data(), *image = image_.data(), *small = small_.data();
-    const double* matrix = matrix_.data();
-    // A fixed irregular start, which no symmetry of a patch is orthogonal to.
-    std::uint64_t state = 1;
-    for (Size i = 0; i < count; ++i) {
-        for (Size j = 0; j < stride_; ++j) {
-            state = state * 6364136223846793005U + 1442695040888963407U;
-            basis[i * stride_ + j] =
-                j < order ? static_cast<double>(state >> 11) * 0x1p-53 - 0.5 : 0;
-        }
-    }
-    const auto multiply = [&](const double* from, double* to) {
-        for (Size i = 0; i < count; ++i)
-            combine_rows(from + i * stride_, matrix, order, stride_, to + i * stride_);
-    };
-    bool level = false;
-    for (Size pass = 0; pass < 4 + 4 * order / count; ++pass) {
-        // Powers of variances that differ widely would lose the smaller to rounding.
-        for (int twice = 0; twice < (level ? 2 : 1); ++twice) {
-            multiply(basis, image);
-            if (!level) orthonormalize(image, count, stride_);
-            multiply(image, basis);
-        }
-        orthonormalize(basis, count, stride_);
-        multiply(basis, image);
-        row_products(basis, count, image, count, stride_, small, stride_, true);
-        double residual = 0, least = 1;
-        for (Size i = 0; i < count; ++i) {
-            double* rest = &scaled_[0];
-            combine_rows(small + i * stride_, basis, count, stride_, rest);
-            add_scaled(-1, image + i * stride_, stride_, rest);
-            residual += dot(rest, rest, stride_);
-            least = std::min(least, small[i * stride_ + i]);
-        }
-        if (least < 1e-4) return false;
-        level = least > 0.05;
-        if (residual < 1e-22 * least * least) {
-            std::copy_n(basis, count * stride_, image);
-            symmetric_eigen(small, count, stride_, variances.data(), true);
-            for (Size i = 0; i < count; ++i)
-                combine_rows(small + i * stride_, image, count, stride_, basis + i * stride_);
-            return true;
-        }
-        std::copy_n(image, count * stride_, basis);
-    }
-    return false;
+    scale_row(matrix, order * stride_, total_variance > 0 ? 1 / total_variance : T{});
 }
 
 template <class T>
 void PatchPca<T>::find_leading(Size count) {
     form_matrix();
-    bool iterated = false;
-    if constexpr (kProblems<T> == 1) iterated = order > 3 && 2 * count <= order && iterate(count);
-    if (!iterated) symmetric_eigen(matrix_.data(), order, stride_, variances.data(), true);
-    const T* vectors = (iterated ? basis_ : matrix_).data();
+    factored_ = false;
+    const T* vectors = nullptr;
+    if constexpr (kProblems<T> == 1)
+        vectors = leading_.find(matrix_.data(), count, variances.data());
+    if (!vectors) {
+        symmetric_eigen(matrix_.data(), order, stride_, variances.data(), true);
+        vectors = matrix_.data();
+    }
     for (Size i = 0; i < count; ++i) {
         T* axis = &axes[i * width];
         const auto real = variances[i] > kNoise;
@@ -200,9 +136,9 @@ void PatchPca<T>::find_variances() {
 }
 
 template <class T>
-Size PatchPca<T>::find_span() {
+Size PatchPca<T>::find_span(bool sharp) {
     if constexpr (kProblems<T> == 1) {
-        if (dual_) return find_dual_span();
+        if (dual_) return sharp ? find_dual_span() : factor_gram();
     }
     std::fill_n(axes.data(), order * width, T{});
     for (Size a = 0; a < dimension; ++a) axes[a * width + a] = constant<T>(1);
@@ -224,11 +160,48 @@ Size PatchPca<T>::find_dual_span()
             add_scaled(-dot(axis, &axes[e * width], width), &axes[e * width], width, axis);
         const double after = dot(axis, axis, width);
         if (!(after > kNoise * std::max(before, total_variance))) continue;
-        scale(axis, width, 1 / std::sqrt(after));
+        scale_row(axis, width, 1 / std::sqrt(after));
         ++found;
     }
     row_products(axes.data(), found, offsets_.data(), k, width, scores.data(), length);
     return found;
+}
+
+// The rows of the Gram matrix's Cholesky factor are scores, and cost no further pass over the
+// offsets. Noise on the diagonal keeps it definite.
+template <class T>
+Size PatchPca<T>::factor_gram() {
+    T trace{};
+    for (Size j = 0; j < k; ++j) trace += gram_[j * stride_ + j];
+    for (Size j = 0; j < k; ++j) gram_[j * stride_ + j] += kNoise * trace;
+    cholesky(gram_.data(), k, stride_, kNoise / 8);
+    for (Size i = 0; i < k; ++i) {
+        T* row = &scores[i * length];
+        const T inverse = gram_[i * stride_ + i];
+        std::fill_n(row, i, T{});
+        row[i] = inverse > 0 ? 1 / inverse : T{};
+        std::copy(&gram_[i * stride_ + i + 1], &gram_[i * stride_ + k], row + i + 1);
+    }
+    factored_ = true;
+    return k;
+}
+
+template <class T>
+void PatchPca<T>::onto_axes(const T* vector, Size count, T* out) const {
+    if (!factored_) {
+        for (Size i = 0; i < count; ++i) out[i] = dot(vector, &axes[i * width], width);
+        return;
+    }
+    to_patch(vector, out);
+    solve_lower(gram_.data(), k, stride_, out);
+}
+
+template <class T>
+void PatchPca<T>::along_axes(const T* coordinates, Size count, T* out) const {
+    if (!factored_) return combine_rows(coordinates, axes.data(), count, width, out);
+    std::copy_n(coordinates, k, scaled_.data());
+    solve_upper(gram_.data(), k, stride_, scaled_.data());
+    to_ambient(scaled_.data(), out);
 }
 
 template class PatchPca<double>;

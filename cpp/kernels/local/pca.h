@@ -1,6 +1,7 @@
 // Principal components of one small patch of points.
 #pragma once
 
+#include "kernels/local/leading.h"
 #include "support/buffer.h"
 #include "support/dense.h"
 
@@ -25,7 +26,15 @@ public:
 
     void find_leading(Size count);  // variances, axes and scores of the first `count`
     void find_variances();          // all `order` variances, and nothing else
-    Size find_span();               // axes and scores of any basis of the offsets; returns its size
+
+    // After `find_leading`: the scores in any basis of the offsets, whose size is returned. If a
+    // ridge will hide the thinnest directions, they need not be `sharp`, and `axes` may be left
+    // out.
+    Size find_span(bool sharp);
+
+    // A vector's first `count` coordinates along the axes, and the vector with such coordinates.
+    void onto_axes(const T* vector, Size count, T* out) const;
+    void along_axes(const T* coordinates, Size count, T* out) const;
 
     // sum of factors[j] * offset[j], and the reverse: offset[j] . direction for each j.
     void to_ambient(const T* factors, T* out) const;
@@ -37,15 +46,16 @@ public:
 
 private:
     void form_matrix();
-    bool iterate(Size count)
-        requires(kProblems<T> == 1);
     Size find_dual_span()
         requires(kProblems<T> == 1);
+    Size factor_gram();
 
     Input points_;
     bool dual_;  // the k x k matrix is the smaller, and offsets are stored point by point
+    bool factored_ = false;  // the axes are the offsets, mixed by the inverse of `gram_`'s factor
     Size stride_;
-    Buffer<T> offsets_, scaled_, roots_, matrix_, basis_, image_, small_;
+    Buffer<T> offsets_, scaled_, roots_, gram_, matrix_;
+    Leading leading_;
 };
 
 // For each row of `members`. Outputs other than `variances` are optional. `scores` is patches x
