@@ -144,7 +144,7 @@ class NeighborIndex:
         return self._tree if self.points.shape[1] <= _MOST_TREE_AXES else _Guide.of(self.scaled)
 
     def _new_screen(self, largest: float) -> ScreenSearcher:
-        centre = np.sort(spread_sample(self.scaled, 63), axis=0)
+        centre = np.sort(spread_sample(self.scaled, min(63, 15 + len(self) // 128)), axis=0)
         scale = math.ldexp(1.0, 20 - math.frexp(largest)[1])
         return kernels().Screen(self.scaled, centre[len(centre) // 2], scale)
 
@@ -166,14 +166,15 @@ class NeighborIndex:
         if n <= _FEW_POINTS:
             return dimension <= _MOST_TREE_AXES
         asked = self.scaled if queries is None else queries
-        products, selection = n * (dimension + 12) / (96 if queries is None else 48), 360 * k
+        # For one query, as fitted to timings of several hundred shapes.
+        screen = n * (dimension + 22) / (104 if queries is None else 52) + 1900
+        screen += k * (57 * math.log(n / k + 1) + 0.5 * dimension)
+        tree = k * (40 + 0.4 * dimension)  # and what it reads
         if dimension <= _MOST_TREE_AXES:
-            setup, saving = (10.0 if dimension <= 3 else 40 * dimension) * n, products + selection
+            setup = n * (10 if dimension <= 3 else 40 * dimension * (1 if dimension <= 5 else 1.7))
         else:
-            # The wider the rows, the more of the selection is measuring, which a tree does too.
-            setup = 2e6 + 900 * n + (4000 + 6 * n) * dimension
-            saving = products + selection * min(1, 50 / dimension) ** 2
-        self._spent += saving * len(asked)
+            setup = 6e6 + 1260 * n + (16_000 + 2 * n) * dimension
+        self._spent += max(screen - tree - 0.6 * k * dimension, 0) * len(asked)
         if self._spent < setup or dimension <= 5:
             return self._spent >= setup
         if self._pruning is None:
@@ -182,7 +183,8 @@ class NeighborIndex:
             trial = spread_sample(asked, TRIAL_QUERIES)
             outputs = neighbor_table(len(trial), k)
             self._reads[k] = (self._pruning.nearest(trial, *outputs) or 0) / len(trial)
-        return 0.25 * self._reads[k] < products + selection / 2 + 0.3 * k * dimension
+        # Tight clusters of wide points blur the screen, so a close call goes to the tree.
+        return tree + (0.3 if dimension <= 50 else 0.22) * self._reads[k] < screen
 
     def nearest(self, k: int, queries: Floats | None = None) -> tuple[Floats, Ints]:
         rows = len(self if queries is None else queries)

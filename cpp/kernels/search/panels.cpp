@@ -11,8 +11,9 @@ namespace {
 constexpr double kLongest = 46300;  // the product of two such lengths fits 31 bits
 constexpr double kWidest = 32760;   // and a coordinate 15
 constexpr double kLeastUnit = 1e-25;
+constexpr double kUnderflow = 1e-15;   // its square is more than flushing to zero can lose
 constexpr double kRounder = 0x1.8p52;  // adding it leaves the nearest integer in the low bits
-constexpr double kArithmetic = 16 * 0x1p-24;  // twice what float32 can lose of the squared norms
+constexpr double kArithmetic = 10 * 0x1p-24;  // more than float32 can lose of the squared norms
 
 struct Rounded {
     float unit;
@@ -61,21 +62,17 @@ Panels::Panels(Input points, const double* centre, double scale)
       values(round_up(count, kPanel) * depth),
       units(round_up(count, kPanel)),
       floors(units.size(), std::numeric_limits<float>::quiet_NaN()),
-      slacks(units.size()) {
-    // A few times the usual share that rounding moves a point by. Less would blur close pairs, and
-    // more would blur distant ones.
-    const double t = std::min(0.25, std::sqrt(static_cast<double>(points.cols())) / kLongest);
-    stretch = 1 / (1 - t);
-    widening = static_cast<float>((1 + t) * stretch * (1 + kArithmetic));
+      slacks(units.size()),
+      errors(units.size()) {
     const Size length = round_up(depth, kFloatLanes);
     const auto fill = [&](Size first, std::int16_t* rows) {
         for (Size i = first; i < std::min(first + kFloatLanes, count); ++i) {
             const Rounded point = round_point(points.row(i), centre, points.cols(), scale,
                                               rows + (i - first) * 2 * length);
-            const double slack = 2.01 * stretch / t * point.moved + kArithmetic * point.square;
             units[i] = point.unit;
-            floors[i] = static_cast<float>(point.square - slack);
-            slacks[i] = static_cast<float>(2 * slack);
+            floors[i] = static_cast<float>(point.square * (1 - kArithmetic));
+            slacks[i] = static_cast<float>(2 * kArithmetic * point.square);
+            errors[i] = static_cast<float>(1.001 * std::sqrt(point.moved) + kUnderflow);
         }
         Pair* to = &values[first / kPanel * kPanel * depth + first % kPanel];
         for (Size d = 0; d < depth; d += kFloatLanes) {

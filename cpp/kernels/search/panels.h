@@ -1,8 +1,5 @@
 // Points rounded to 16-bit integers, each in a unit of its own. Their products are exact, and twice
 // as fast as in float32.
-//
-// Let r be the squared distance of two rounded points, and e how far both moved in all. For any t,
-// the true square lies between (1 - t) r - e^2 / t and (1 + t) r + (1 + 1 / t) e^2.
 #pragma once
 
 #include <vector>
@@ -20,16 +17,14 @@ constexpr Size kPanel = 2 * kFloatLanes;  // points in a panel
 
 // Points less `centre`, times `scale`, in panels laid out for the product.
 //
-// With lower = both floors - 2 * both units * product, the pair's `stretch` * true square is at
-// least lower, and at most `widening` * (lower + both slacks).
+// Both floors - 2 * both units * product is at most the squared distance of two rounded points, and
+// less than both slacks below it. Their true distance is within both errors of that distance.
 struct Panels {
     Panels(Input points, const double* centre, double scale);
 
     Size count, depth;
     Buffer<Pair> values;
-    std::vector<float> units, floors, slacks;  // a floor is NaN in the padding
-    double stretch;
-    float widening;
+    std::vector<float> units, floors, slacks, errors;  // a floor is NaN in the padding
 };
 
 #ifdef __AVX512F__

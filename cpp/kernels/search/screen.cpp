@@ -11,15 +11,13 @@ constexpr Size kRows = kVectorBytes == 64 ? 8 : 4;  // rows of a tile that fits 
 constexpr Size kMostBlock = 256;                    // points whose panels stay in cache together
 constexpr Size kCachedValues = Size{1} << 15;       // of float64 rows
 constexpr float kUnbounded = std::numeric_limits<float>::infinity();
-constexpr float kUnderflow = 1e-30F;  // more than all that flushing to zero can lose
 
-float rounded_up(double square) {
-    return static_cast<float>(std::min(square * (1 + 1e-6), 3e38)) + kUnderflow;
+float rounded_up(double distance) {
+    return static_cast<float>(std::min(distance * (1 + 1e-6), 1e19));
 }
 
-float below(float rounded) { return rounded * (1 - 1e-5F) - 2 * kUnderflow; }
-
-// Keeps, for each query, every point whose lower bound is under the k-th least upper bound.
+// Keeps, for each query, every point whose lower bound is under the k-th least upper bound. Bounds
+// and limits are on the scaled distance plus the query's own error.
 class NearestSink {
 public:
     NearestSink(Input points, Input queries, const Panels& columns, const Panels& rows, Size k,
@@ -31,22 +29,26 @@ public:
           rows_(rows),
           k_(k),
           capacity_(round_up(2 * k + 8, kFloatLanes)),
-          scale_(scale * std::sqrt(rows.stretch)),
+          scale_(scale),
           counts_(rows.count),
-          blurred_(rows.count),
+          settled_(rows.count, kInfinity),
           lowers_(rows.count * capacity_),
           uppers_(rows.count * capacity_),
           ids_(rows.count * capacity_) {}
 
-    void offer(Size query, Size point, float lower) {
-        float upper = rows_.widening * (lower + rows_.slacks[query] + columns_.slacks[point]);
+    void offer(Size query, Size point, float square) {
+        const float slack = rows_.slacks[query] + columns_.slacks[point];
+        const float error = columns_.errors[point];
+        float lower = std::sqrt(std::max(square, 0.0F)) - error;
+        float upper =
+            (std::sqrt(std::max(square + slack, 0.0F)) + error + 2 * rows_.errors[query]) *
+            (1 + 1e-6F);
         // Once the screen has failed a query it will again, so its candidates are measured at once.
-        if (blurred_[query]) {
-            const double square =
+        if (settled_[query] < kInfinity) {
+            const double exact =
                 squared_distance(queries_.row(query), points_.row(point), points_.cols());
-            upper = rounded_up(square * scale_ * scale_);
-            lower = below(upper);
-            if (lower > limits[query]) return;
+            if (exact > settled_[query]) return;
+            bound(query, std::sqrt(exact), lower, upper);
         }
         const Size at = query * capacity_ + counts_[query];
         lowers_[at] = lower;
@@ -89,6 +91,11 @@ public:
     std::vector<float> limits;
 
 private:
+    void bound(Size query, double distance, float& lower, float& upper) const {
+        upper = rounded_up(distance * scale_ + rows_.errors[query]);
+        lower = upper * (1 - 1e-5F);
+    }
+
     // Any value with k upper bounds at or below it will do, so bisection can stop early.
     void prune(Size query) {
         float *lowers = &lowers_[query * capacity_], *uppers = &uppers_[query * capacity_];
@@ -111,7 +118,7 @@ private:
             (under >= k_ ? high : low) = middle;
             if (under == k_) break;
         }
-        const float limit = limits[query] = std::min(limits[query], high + kUnderflow);
+        const float limit = limits[query] = std::min(limits[query], high);
         Size kept = 0;
         for (Size i = 0; i < count; i += kFloatLanes) {
             const unsigned mask = at_most(load<Floats>(lowers + i), splat(limit)) &
@@ -129,13 +136,11 @@ private:
         Nearest nearest(k_);
         measure(query, query + 1, nearest, [](Size) {});
         for (Size i = 0, at = query * capacity_; i < k_; ++i, ++at) {
-            const double distance = nearest.distance(i) * scale_;
-            uppers_[at] = rounded_up(distance * distance);
-            lowers_[at] = below(uppers_[at]);
+            bound(query, nearest.distance(i), lowers_[at], uppers_[at]);
             ids_[at] = nearest.id(i);
         }
         counts_[query] = k_;
-        blurred_[query] = 1;
+        settled_[query] = std::pow(nearest.distance(k_ - 1), 2) * (1 + 1e-14);
         limits[query] = std::min(limits[query], uppers_[query * capacity_ + k_ - 1]);
     }
 
@@ -144,7 +149,7 @@ private:
     Size k_, capacity_;
     double scale_;
     std::vector<Size> counts_;
-    std::vector<std::uint8_t> blurred_;
+    std::vector<double> settled_;  // a bound on the k-th square, once one has been measured
     Buffer<float> lowers_, uppers_;
     Buffer<Index> ids_;
 };
@@ -162,7 +167,7 @@ struct BallSink {
     std::vector<ScreenedBalls::Members>& kept;
     std::atomic<Size> room{Size{1} << 24};  // for members to keep
 
-    void offer(Size query, Size point, float /*lower*/) {
+    void offer(Size query, Size point, float /*square*/) {
         if (!balls.queries && !balls.keep_self && query == point) return;
         const double square =
             squared_distance(queries.row(query), points.row(point), points.cols());
@@ -203,10 +208,11 @@ void screen_tile(const Panels& rows, Size row, const Panels& columns, Size colum
                                    load<Floats>(&columns.units[first]);
             const Floats lower = fused(splat(-2 * rows.units[row + r]), product, floors);
             store(&lowers[r][half * kFloatLanes], lower);
-            forward[r] |= at_most(lower, splat(sink.limits[row + r])) << (half * kFloatLanes);
-            if (mirror)
-                backward[r] |= at_most(lower, load<Floats>(&sink.limits[first]))
-                               << (half * kFloatLanes);
+            const Floats ahead = sink.limits[row + r] + load<Floats>(&columns.errors[first]);
+            forward[r] |= at_most(lower, ahead * ahead) << (half * kFloatLanes);
+            if (!mirror) continue;
+            const Floats back = load<Floats>(&sink.limits[first]) + rows.errors[row + r];
+            backward[r] |= at_most(lower, back * back) << (half * kFloatLanes);
         }
         any |= static_cast<unsigned>((forward[r] | backward[r]) != 0) << r;
     }
@@ -299,7 +305,7 @@ void ScreenedBalls::balls(const Balls& balls) {
                   std::vector<Size>(rows.count),
                   kept_};
     for (Size i = 0; i < rows.count; ++i)
-        sink.limits[i] = rounded_up(std::pow(balls.radii[i] * scale, 2) * rows.stretch);
+        sink.limits[i] = rounded_up(balls.radii[i] * scale + rows.errors[i]);
     screen_.sweep(rows, !balls.queries, sink);
     if (!balls.indices) std::copy(sink.counts.begin(), sink.counts.end(), &balls.indptr[1]);
     if (sink.room < 0) kept_.clear();
