@@ -176,6 +176,15 @@ def test_an_unstable_factorisation_is_caught_and_replaced(monkeypatch):
     np.testing.assert_allclose(LLE(n_neighbors=12).fit_transform(X), expected, atol=1e-8)
 
 
+def test_a_slightly_unstable_factorisation_is_refined(monkeypatch):
+    expected, shifted = LLE(n_neighbors=12).fit_transform(X), null_space.SparseSolver.shifted
+    monkeypatch.setattr(
+        null_space.SparseSolver, "shifted", lambda self, shift: shifted(self, shift + 1e-8)
+    )
+    monkeypatch.delattr(null_space, "pivoted_solver")
+    np.testing.assert_allclose(LLE(n_neighbors=12).fit_transform(X), expected, atol=1e-8)
+
+
 def test_training_rows_get_their_embedding_and_arrays_are_copies():
     points = X.copy()
     model = LLE(n_neighbors=12)

@@ -17,7 +17,7 @@ class SparseSolver:
 
     def __init__(self, matrix: Sparse, symmetric: bool = False) -> None:
         self._pattern = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False)
-        self._values = matrix.data
+        self._matrix, self._shift = matrix, np.empty(0)
         what = f"factoring the matrix of {matrix.shape[0]:,} points"
         cure = "use fewer points or fewer neighbours"
         require_memory(40.0 * matrix.nnz, what, cure)
@@ -32,9 +32,19 @@ class SparseSolver:
     def shifted(self, shift: Floats) -> Solve:
         """Factor the matrix plus diag(shift), in place of any earlier factorisation."""
         require_memory(self.bytes - self._held, *self._refusal)
-        self._held = self.bytes
-        self.negative_pivots = self.factor.factorize(*self._pattern, self._values, shift)
+        self._held, self._shift = self.bytes, shift
+        self.negative_pivots = self.factor.factorize(*self._pattern, self._matrix.data, shift)
         return self._solve
+
+    def refined(self, shift: Floats) -> Solve:
+        """As `shifted`, with a second solve that wins back the digits which small pivots lose."""
+        solve = self._solve if np.array_equal(shift, self._shift) else self.shifted(shift)
+
+        def solve_twice(right: Floats, transpose: bool) -> Floats:
+            first, matrix = solve(right, transpose), self._matrix.T if transpose else self._matrix
+            return first + solve(right - (matrix @ first.T).T - shift * first, transpose)
+
+        return solve_twice
 
     def _solve(self, right: Floats, transpose: bool) -> Floats:
         solution = np.empty(right.shape)

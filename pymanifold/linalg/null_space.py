@@ -6,6 +6,8 @@ the square of its condition number. A is factored instead, grounded at one point
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -130,6 +132,20 @@ def _iterate(
     return values, rows
 
 
+def _by_inverse(cost: Cost, count: int, settings: SolverSettings) -> tuple[Floats, Floats]:
+    """Diagonal pivots can be unstable. Where the residuals say so, a slower solver takes over."""
+    if not settings.dense:
+        solver = SparseSolver(cost.matrix, cost.symmetric)
+        with suppress(ConvergenceError):
+            return _iterate(cost, solver.shifted, count, settings)
+        if not cost.symmetric:
+            with suppress(ConvergenceError):
+                return _iterate(cost, solver.refined, count, settings)
+        del solver
+    pivoted = partial(pivoted_solver, cost.matrix, dense=settings.dense, symmetric=cost.symmetric)
+    return _iterate(cost, pivoted, count, settings)
+
+
 @serial_blas()
 def smoothest(cost: Cost, count: int, settings: SolverSettings) -> tuple[Floats, Floats]:
     """Eigenvalues, and orthonormal rows that are orthogonal to the constant. `count` < n."""
@@ -141,24 +157,13 @@ def smoothest(cost: Cost, count: int, settings: SolverSettings) -> tuple[Floats,
             (48.0 if direct else 16.0) * n * n, what, "use eigen_solver='auto', and few components"
         )
 
-    def pivoted(shift: Floats) -> Solve:
-        return pivoted_solver(cost.matrix, shift, settings.dense, cost.symmetric)
-
     report("factoring", 0.3)
     if direct:
         frame = np.linalg.qr(np.ones((n, 1)), mode="complete")[0][:, 1:]
         values, rows = interruptible(lambda: cost.dense_eigenpairs(frame), long=n > 800)
         rows = rows[:count] @ frame.T
-    elif settings.dense:
-        values, rows = _iterate(cost, pivoted, count, settings)
     else:
-        try:
-            values, rows = _iterate(
-                cost, SparseSolver(cost.matrix, cost.symmetric).shifted, count, settings
-            )
-        except ConvergenceError:
-            # Diagonal pivots can be unstable, and the residuals have just said so.
-            values, rows = _iterate(cost, pivoted, count, settings)
+        values, rows = _by_inverse(cost, count, settings)
     values = np.maximum(values[:count], 0)
     fix_basis(rows, clusters(values, cost.noise + 1e-7 * values[1:]))
     return values, rows

@@ -326,16 +326,21 @@ private:
             batch.write(hessian + i * width_, dimension, out_.bending, i * dimension);
     }
 
-    // The share of the noise that the residuals keep: sum of kernel_j (1 - leverage_j).
+    // The share of the noise that the residuals keep: sum of kernel_j (1 - leverage_j). The
+    // second part is a trace, which takes one solve for each term, not for each point.
     T freedom() {
+        T *scaled = by_kernel_.reserve(count_ * length_),
+          *sums = leverages_.reserve(count_ * stride_);
+        for (Size term = 0; term < count_; ++term)
+            for (Size at = 0; at < length_; at += kStep<T>)
+                store(scaled + term * length_ + at,
+                      load(&weighted_[term * length_ + at]) * load(&kernel_[at]));
+        row_products(scaled, count_, terms_.data(), count_, length_, sums, stride_, true);
         T left{};
-        for (Size j = 0; j < k_; ++j) {
-            for (Size term = 0; term < count_; ++term) dual_[term] = terms_[term * length_ + j];
-            cholesky_solve(factor_.data(), count_, stride_, dual_.data());
-            T leverage{};
-            for (Size term = 0; term < count_; ++term)
-                leverage += dual_[term] * weighted_[term * length_ + j];
-            left += kernel_[j] * (1 - leverage);
+        for (Size j = 0; j < k_; ++j) left += kernel_[j];
+        for (Size term = 0; term < count_; ++term) {
+            cholesky_solve(factor_.data(), count_, stride_, sums + term * stride_);
+            left -= sums[term * stride_ + term];
         }
         return left;
     }
@@ -376,11 +381,12 @@ private:
     PatchPca<T> pca_;
     Size length_, width_, m_ = 0, count_ = 0, stride_ = 0;
     T unit_{}, reach_{}, limited_{};
-    Buffer<T> terms_, weighted_, y_, kernel_, smoother_, distances_,
-        given_weights_;                                                          // along the patch
-    Buffer<T> query_, miss_, direction_, tangents_, moments_, bend_, hessian_;   // ambient
-    Buffer<T> normal_matrix_, factor_, at_foot_, dual_, coefficients_, slopes_;  // by term
-    Buffer<T> query_z_, foot_, step_, metric_;                                   // in the chart
+    Buffer<T> terms_, weighted_, y_, kernel_, smoother_, distances_, given_weights_,
+        by_kernel_;                                                             // along the patch
+    Buffer<T> query_, miss_, direction_, tangents_, moments_, bend_, hessian_;  // ambient
+    Buffer<T> normal_matrix_, factor_, at_foot_, dual_, coefficients_, slopes_,
+        leverages_;                             // by term
+    Buffer<T> query_z_, foot_, step_, metric_;  // in the chart
 };
 
 }  // namespace
