@@ -21,9 +21,13 @@ TABLE = "machine"
 def rates():
     """In units of 1e9 a second."""
     found, parts = {}, np.array_split(np.ones(2**26), CORES)
-    for kind in ("float32", "float64"):
+    for kind, unit, per_float in (
+        ("float32", "GOP/s in int16", 2),
+        ("float64", "GFLOP/s in float64", 1),
+    ):
+        # NumPy has no fast integer product. An instruction takes two int16 for each float32.
         square = np.ones((3000, 3000), kind)
-        found[f"GFLOP/s in {kind}"] = 54 / best_time(lambda a=square: a @ a)[0]
+        found[unit] = per_float * 54 / best_time(lambda a=square: a @ a)[0]
     with ThreadPoolExecutor(CORES) as pool:
         found["GB/s read"] = 2**29 / 1e9 / best_time(lambda: list(pool.map(np.max, parts)))[0]
         found["GB/s written"] = (
@@ -49,7 +53,7 @@ def test_screen(rate):
     X = generator().random((10_000, 784))
     seconds, (distances, indices) = best_time(lambda: pm.knn(X, 12))
     close(1e-13)(distances[:, 0], np.linalg.norm(X - X[indices[:, 0]], axis=1))
-    rate("`knn`, 10,000 x 784, each pair once", 1e8 * 784, seconds, "GFLOP/s in float32")
+    rate("`knn`, 10,000 x 784, each pair once", 1e8 * 784, seconds, "GOP/s in int16")
 
 
 def test_grid_search(rate):

@@ -53,6 +53,11 @@ CLOUDS = {
     "long line": (pm.Interval().grid(900), 5, {"eps": 0.004}),
     "clipped long line": (line, 5, {"eps": 0.005, "keep": abs(line[:, 0] - 0.3) > 0.002}),
     "past the resolved modes": (disc[:500], 18, {"eps": 0.9}),
+    "crowded edge": (
+        np.random.default_rng(0).standard_normal((700, 30)),
+        17,
+        {"n_neighbors": 12, "c": 20.0},
+    ),
     "boundary modes": (pm.Interval().grid(600), 16, {"eps": 0.1}),
     "many pieces": (np.vstack([disc[:25] + 9 * i for i in range(36)]), 5, {"eps": 1.2}),
     "shuffled grid": (np.random.default_rng(0).permutation(pm.Disc().grid(34)), 15, {"eps": 0.2}),
@@ -98,6 +103,7 @@ def test_a_large_cloud_with_closed_groups_and_negative_values(seed):
 
 def test_non_convergence_raises(monkeypatch):
     monkeypatch.setattr(leftmost, "_MOST_PASSES", 1)
+    monkeypatch.setattr(leftmost, "_MOST_DEGREE", 5)
     with pytest.raises(pm.ConvergenceError, match="did not converge"):
         pm.lle_spectrum(pm.Disc().grid(90), 6, eps=0.12)
 

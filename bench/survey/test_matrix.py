@@ -70,11 +70,23 @@ def test_matrix(race, n, dim, eps):
 SPECTRA = {
     "300 random points, 4 pairs": lambda: (pm.Disc().sample(300, 7), 4, 0.35, 2),
     "500 random points, 16 pairs": lambda: (pm.Disc().sample(500, 7), 16, 0.25, 2),
+    "1,500 random points, 20 pairs out to 1 / eps^2": lambda: (
+        pm.Disc().sample(1500, 7),
+        20,
+        0.5,
+        2,
+    ),
     "3,000 random points, 10 pairs": lambda: (pm.Disc().sample(3000, 7), 10, 0.15, 2),
     "cap of 20,000, 2 pairs": lambda: (pm.SphericalCap(1.2).sample(20_000, 7), 2, 0.1, 2),
     "3-ball grid of 31,000, 20 pairs": lambda: (pm.Ball(3).grid(40), 20, 0.17, 3),
     "5-ball of 5,000, 7 pairs": lambda: (pm.Ball(5).sample(5000, 7), 7, 0.6, 5),
     "2,000 on a line, eps = 0.005, 5 pairs": lambda: (pm.Interval().grid(2000), 5, 0.005, 1),
+    "8,000 random points on a line, 12 pairs": lambda: (
+        pm.Interval().sample(8000, 7),
+        12,
+        0.002,
+        1,
+    ),
     "100,000 on a line, eps = 0.0002, 6 pairs": lambda: (
         pm.Interval().grid(100_000),
         6,
@@ -118,5 +130,15 @@ def test_nearest_spectrum(race):
                 peers.nearest_weights(X, 12, 1e-4), 8, 0.01, True
             )
         },
+        close(1e-7),
+    )
+
+
+def test_crowded_spectrum(race):
+    X = generator().standard_normal((6000, 20))
+    race(
+        "`lle_spectrum`, 6,000 points of noise in 20 dimensions, k = 15, 10 pairs",
+        lambda: pm.lle_spectrum(X, 10, 1.0, 15, c=30.0).values.real,
+        {"ARPACK": lambda: peers.arpack(peers.nearest_weights(X, 15, 30.0), 10, 1.0)},
         close(1e-7),
     )

@@ -17,6 +17,10 @@ import pymanifold as pm
 TABLE = "regression"
 
 
+def alike(ours, theirs):
+    assert np.corrcoef(ours.ravel(), theirs.ravel())[0, 1] > 0.9
+
+
 @pytest.mark.parametrize(
     ("n", "features", "rank"),
     [
@@ -72,14 +76,23 @@ def test_regressor(race, n, dim, features, k, method):
     y = np.sin(2 * X[:, 0] / X[:, 0].std() / 2)
     model = pm.ManifoldRegressor(k, dim, "chart").fit(X, y)
 
-    def check(ours, theirs):
-        assert np.corrcoef(ours.ravel(), theirs.ravel())[0, 1] > 0.9
-
     race(
         f"`{method}`, {dim}-manifold, {n:,} x {features}, k = {k}",
         lambda: getattr(model, method)(queries),
         {"NumPy plane": lambda: peers.local_plane(X, y, queries, k, 0.01)[method == "gradient"]},
-        check,
+        alike,
+    )
+
+
+def test_wide_ridge(race):
+    X, queries = np.split(bent_box(2000, 6, 784), 2)
+    y = np.sin(X[:, 0] / X[:, 0].std())
+    model = pm.ManifoldRegressor(80, method="ridge").fit(X, y)
+    race(
+        "`predict` with a ridge, 1,000 x 784, k = 80",
+        lambda: model.predict(queries),
+        {"NumPy plane": lambda: peers.local_plane(X, y, queries, 80)[0]},
+        alike,
     )
 
 

@@ -9,7 +9,7 @@ from inputs import (
     same_subspace,
 )
 from scipy.linalg import expm
-from scipy.special import jv
+from scipy.special import jv, yv
 
 import pymanifold as pm
 
@@ -36,6 +36,18 @@ def test_limit(race, count):
         f"`limit_spectrum`, disc, {count} values",
         lambda: pm.limit_spectrum(pm.Disc(), count, "operator").values,
         {"Bessel functions and brentq": lambda: peers.limit_values(count)},
+        close(1e-9),
+    )
+
+
+def test_annulus_limit(race):
+    def mismatch(k, order):
+        return jv(order, k / 2) * yv(order, k) - jv(order, k) * yv(order, k / 2)
+
+    race(
+        "`limit_spectrum`, annulus, 20 Dirichlet values",
+        lambda: pm.limit_spectrum(pm.Annulus(0.5), 20, boundary="dirichlet").values,
+        {"Bessel functions and brentq": lambda: peers.disc_roots(mismatch, 40)[1:21]},
         close(1e-9),
     )
 

@@ -27,6 +27,7 @@ _MOST_PASSES = 40
 _FIRST_PRODUCTS = 50  # enough to bring out eigenvalues left of zero, which a resolvent would miss
 _MOST_DEGREE = 3000
 _DENSE_RESCUE = 4000  # up to this size, a stalled iteration gives way to LAPACK
+_DENSE_AT_ONCE = 400  # and up to this size, without first trying a wider block
 # The log of how far one pass may lift the first eigenvalue over the last. Beyond it, rounding in
 # the Gram matrix would cost the last ones their digits.
 _MOST_SPREAD = 13.0
@@ -237,8 +238,8 @@ class _Iteration:
     def worth_inverting(self, needed: float) -> bool:
         """Whether some thirty solves cost less than the products that a polynomial still needs."""
         entries = self.n * self.averaging.row_length
-        # Far from zero, a resolvent parts the values no better than W does.
-        early, far = self.products < _FIRST_PRODUCTS, self.values[self.count - 1].real > 0.6
+        # Far from zero, a resolvent parts the values little better than W does.
+        early, far = self.products < _FIRST_PRODUCTS, self.values[self.count - 1].real > 0.08
         if early or far or needed < 90 + 2 * self.averaging.row_length or not fits(100 * entries):
             return False
         self.solver = self.solver or self.averaging.resolvent()
@@ -272,8 +273,10 @@ class _Iteration:
         self.shift, self.step, self.wary_shift = shift, step, 0.0
         self.use_panels(_SOLVED_TOGETHER)
 
-    def run(self, most_products: float) -> bool:
+    def run(self, most_products: float, patient: bool) -> bool:
+        """Whether it converged. Unless `patient`, it gives up where a wider block is faster."""
         worst = math.inf
+        history: list[float] = []  # the least `worst` so far
         for passes in itertools.count(1):
             chosen, needed = self.design()
             if self.shift is None:
@@ -291,7 +294,15 @@ class _Iteration:
             at_rounding = before / 2 < worst < _TOLERANCE
             # Passes are short where the last value lies far below the first, so more are allowed.
             tired = passes >= _MOST_PASSES and (self.shift or self.products > 10 * _MOST_PASSES)
-            if worst <= self.tolerance or at_rounding or tired or self.products > most_products:
+            history.append(min([worst, *history[-1:]]))
+            crowded = not patient and passes >= 7 and worst > max(history[-5] / 30, 1e-6)
+            if (
+                worst <= self.tolerance
+                or at_rounding
+                or tired
+                or crowded
+                or self.products > most_products
+            ):
                 break
         return bool(worst <= max(self.tolerance, _TOLERANCE))
 
@@ -305,20 +316,24 @@ def leftmost_eigenpairs(averaging: Averaging, count: int, dim: int) -> Eigenpair
     n = averaging.size
     width = -(-(count + max(6, count // 4)) // _LANES) * _LANES
     # Values that are close together, or far off the real axis, can crowd a block: then widen it.
-    for _ in range(3):
+    known = np.empty((n, 0))
+    for attempt in range(3):
         if n <= max(120, 5 * width):
             return _dense(averaging, count)
         require_memory(
             8.0 * n * (3 * width + 64), f"count = {count:,} eigenvectors", "ask for fewer"
         )
         iteration = _Iteration(averaging, count, width, dim)
-        if iteration.run(max(600, n * n / 1000) if n <= _DENSE_RESCUE else math.inf):
+        iteration.basis[:, : known.shape[1]] = known
+        if iteration.run(max(600, n * n / 1000) if n <= _DENSE_RESCUE else math.inf, attempt == 2):
             del iteration.image, iteration.scratch
             found = iteration.values, iteration.basis, iteration.residuals
             return eigenpairs_of(*found, count, iteration.resolution)
-        if n <= _DENSE_RESCUE:
-            return _dense(averaging, count)
-        width *= 2
+        if n <= _DENSE_AT_ONCE:
+            break
+        known, width = iteration.basis[:, :count], 2 * width
+    if n <= _DENSE_RESCUE:
+        return _dense(averaging, count)
     raise ConvergenceError(
         f"the {count} eigenvalues did not converge (largest residual "
         f"{iteration.residuals[:count].max():.1e}): they are packed too densely to separate. Ask "
