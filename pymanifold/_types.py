@@ -38,6 +38,8 @@ class Deferred:
         self._name = name
 
     def __set__(self, instance: object, value: Any) -> None:
+        if value is self:  # a dataclass takes a descriptor for the field's default
+            raise TypeError(f"{type(instance).__name__} needs the argument {self._name!r}")
         vars(instance)[self._name] = value
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:

@@ -149,3 +149,19 @@ def test_kernels_agree(case, seed):
                 np.testing.assert_array_equal(found, wanted)
             else:
                 np.testing.assert_allclose(found, wanted, atol=1e-7 * abs(wanted).max())
+
+
+@pytest.mark.parametrize("symmetric", [False, True])
+@pytest.mark.parametrize("level", LEVELS)
+def test_large_fronts_are_factored_exactly(level, symmetric):
+    """The library's own calls would hide a fault, by turning to SuperLU."""
+    module, rng = importlib.import_module(f"pymanifold.{level}"), np.random.default_rng(0)
+    module.use_settings(call_settings)
+    for n, density in (300, 1), (613, 1), (1100, 0.01):
+        A = sparse.random_array((n, n), density=density, rng=rng) / (3 * n * density)
+        A = sparse.csr_array(A + symmetric * A.T + sparse.eye_array(n))
+        pattern, right = (A.indptr.astype(np.int64), A.indices), rng.random((1, n))
+        factor, solution = module.Factor(*pattern, symmetric), np.empty((1, n))
+        assert factor.factorize(*pattern, A.data, np.zeros(n)) == 0
+        factor.solve(right, False, solution)
+        np.testing.assert_allclose(A @ solution[0], right[0], atol=1e-13)

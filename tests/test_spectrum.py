@@ -103,6 +103,7 @@ def test_a_large_cloud_with_closed_groups_and_negative_values(seed):
 
 def test_non_convergence_raises(monkeypatch):
     monkeypatch.setattr(leftmost, "_MOST_PASSES", 1)
+    monkeypatch.setattr(leftmost, "_LEAST_PRODUCTS", 0)
     monkeypatch.setattr(leftmost, "_MOST_DEGREE", 5)
     with pytest.raises(pm.ConvergenceError, match="did not converge"):
         pm.lle_spectrum(pm.Disc().grid(90), 6, eps=0.12)

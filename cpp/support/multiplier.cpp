@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 #include "support/parallel.h"
 
@@ -18,8 +19,8 @@ constexpr Size kLeastShared = Size{1} << 20;  // multiplications that are worth 
 // Copies rows [begin, end) into strips of `Width` rows, each contiguous and padded with zeros.
 template <Size Width>
 void pack_strips(Block from, Size begin, Size end, Size depth, double* to) {
-    constexpr Size kTogether =
-        8;  // columns read side by side, so that reads and writes both run on
+    // Columns are read side by side, so that reads and writes both run on.
+    constexpr Size kTogether = 8;
     for (Size first = 0; first < depth; first += kTogether) {
         for (Size row = begin; row < end; row += Width) {
             for (Size k = first; k < std::min(depth, first + kTogether); ++k) {
@@ -99,7 +100,9 @@ void Multiplier::apply(const Update& update) {
             tile(packed, 0, rows, 0, columns);
             continue;
         }
-        const Size height = round_up(std::min(kTileEntries / depth, rows / 4 + 1), kRows);
+        // Both factors are packed in chunks of this height, which must hold whole strips of each.
+        const Size height =
+            round_up(std::min(kTileEntries / depth, rows / 4 + 1), std::lcm(kRows, kColumns));
         parallel_for(std::max(rows, columns), height, pack);
         const Size across = (columns + kTileColumns - 1) / kTileColumns;
         parallel_for((rows + height - 1) / height * across, 1, [&](Size place, Size) {

@@ -7,7 +7,7 @@ the boundary condition adds two links in front. So no root is sought, and none c
 
 import numpy as np
 
-from .._types import Floats, Ints
+from .._types import ConvergenceError, Floats, Ints
 
 
 def ball_wavenumbers(
@@ -36,7 +36,10 @@ def ball_wavenumbers(
     neighbours = np.sqrt(couplings[:, 1:-1:2] * couplings[:, 2::2])
     unused = np.empty((0, 0))
     for diagonal, beside in zip(diagonals, neighbours, strict=True):
-        diagonal[:] = dpteqr(diagonal, beside, unused)[0]  # it keeps the digits of small values
+        # Unlike the usual solver, this one keeps the digits of small values.
+        diagonal[:], _, _, failed = dpteqr(diagonal, beside, unused)
+        if failed:
+            raise ConvergenceError("the boundary condition is too extreme: change the density")
     kept = diagonals >= most**-2
     found, found_orders = diagonals[kept] ** -0.5, kept.nonzero()[0]
     if edge is None:

@@ -5,7 +5,6 @@ eigenvalue, which a single Krylov vector does not. Where the polynomials would n
 degree, the same iteration continues on a resolvent.
 """
 
-import itertools
 import math
 from typing import Protocol
 
@@ -24,6 +23,8 @@ _SOLVED_TOGETHER = 16
 _ROWS_PER_TASK = 4096
 _TOLERANCE = 1e-10  # and less where the eigenvalues are small
 _MOST_PASSES = 40
+_LEAST_PRODUCTS = 400  # before a polynomial is given up
+_NEAR_ZERO = 0.08  # beyond it, a resolvent parts values little better than W does
 _FIRST_PRODUCTS = 50  # enough to bring out eigenvalues left of zero, which a resolvent would miss
 _MOST_DEGREE = 3000
 _DENSE_RESCUE = 4000  # up to this size, a stalled iteration gives way to LAPACK
@@ -94,6 +95,11 @@ def _dense(averaging: Averaging, count: int) -> Eigenpairs:
     squares = ((matrix @ basis - basis @ form) ** 2).sum(axis=0)
     residuals = residual_norms(squares, (basis**2).sum(axis=0), values)
     return eigenpairs_of(values, basis, residuals, count, 1e-12)
+
+
+def _crawls(residuals: list[float]) -> bool:
+    """Whether, after a fair start and far from the end, four passes gained under 1.5 digits."""
+    return len(residuals) > 7 and residuals[-1] > max(min(residuals[:-4]) / 30, 1e-6)
 
 
 class _Iteration:
@@ -238,8 +244,7 @@ class _Iteration:
     def worth_inverting(self, needed: float) -> bool:
         """Whether some thirty solves cost less than the products that a polynomial still needs."""
         entries = self.n * self.averaging.row_length
-        # Far from zero, a resolvent parts the values little better than W does.
-        early, far = self.products < _FIRST_PRODUCTS, self.values[self.count - 1].real > 0.08
+        early, far = self.products < _FIRST_PRODUCTS, self.values[self.count - 1].real > _NEAR_ZERO
         if early or far or needed < 90 + 2 * self.averaging.row_length or not fits(100 * entries):
             return False
         self.solver = self.solver or self.averaging.resolvent()
@@ -275,9 +280,8 @@ class _Iteration:
 
     def run(self, most_products: float, patient: bool) -> bool:
         """Whether it converged. Unless `patient`, it gives up where a wider block is faster."""
-        worst = math.inf
-        history: list[float] = []  # the least `worst` so far
-        for passes in itertools.count(1):
+        history = [math.inf]  # the worst residual after each pass
+        while True:
             chosen, needed = self.design()
             if self.shift is None:
                 stale = self.worth_inverting(needed.max())
@@ -289,22 +293,14 @@ class _Iteration:
             self.filter(chosen, needed)
             self.project()
             self.learn()
-            before, worst = worst, self.residuals[: self.count].max()
+            history.append(worst := self.residuals[: self.count].max())
             report("eigenvectors", math.log(worst + 1e-300) / math.log(self.tolerance))
-            at_rounding = before / 2 < worst < _TOLERANCE
+            if worst <= self.tolerance or history[-2] / 2 < worst < _TOLERANCE:  # at rounding
+                return True
             # Passes are short where the last value lies far below the first, so more are allowed.
-            tired = passes >= _MOST_PASSES and (self.shift or self.products > 10 * _MOST_PASSES)
-            history.append(min([worst, *history[-1:]]))
-            crowded = not patient and passes >= 7 and worst > max(history[-5] / 30, 1e-6)
-            if (
-                worst <= self.tolerance
-                or at_rounding
-                or tired
-                or crowded
-                or self.products > most_products
-            ):
-                break
-        return bool(worst <= max(self.tolerance, _TOLERANCE))
+            tired = len(history) > _MOST_PASSES and (self.shift or self.products > _LEAST_PRODUCTS)
+            if tired or self.products > most_products or (not patient and _crawls(history)):
+                return bool(worst <= _TOLERANCE)
 
 
 @serial_blas()

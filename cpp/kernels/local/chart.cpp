@@ -10,7 +10,7 @@ namespace pm {
 namespace {
 
 constexpr double kLinearRidge = 1e-6;  // keeps a patch of repeated points solvable
-constexpr double kHidingRidge = 1e-5;  // from here, a Gram matrix's rounding does not show
+constexpr double kHidingRidge = 1e-4;  // from here, a Gram matrix leaves a fit seven digits
 constexpr double kLeastPivot = 1e-13;  // a term that the others explain this well is dropped
 constexpr double kReach = 4;           // how far past its patch a chart is trusted
 constexpr double kOvershoot = 2;       // how far past their range the targets are trusted

@@ -8,9 +8,9 @@
 namespace pm {
 namespace {
 
-constexpr double kLongest = 46300;  // the product of two such lengths fits 31 bits
-constexpr double kWidest = 32760;   // and a coordinate 15
-constexpr double kLeastUnit = 1e-25;
+constexpr double kLongest = 46300;     // the product of two such lengths fits 31 bits
+constexpr double kWidest = 32760;      // and a coordinate 15
+constexpr double kLeastUnit = 1e-25;   // keeps the unit of a point at the centre a normal float
 constexpr double kUnderflow = 1e-15;   // its square is more than flushing to zero can lose
 constexpr double kRounder = 0x1.8p52;  // adding it leaves the nearest integer in the low bits
 constexpr double kArithmetic = 10 * 0x1p-24;  // more than float32 can lose of the squared norms
