@@ -78,6 +78,18 @@ def test_affine_fit_follows_singular_values_that_fade_into_rounding(dim):
     np.testing.assert_allclose(fit.predict(X), X[:, 0], atol=1e-11)
 
 
+@pytest.mark.parametrize("offset", [1e3, 1e6])
+@pytest.mark.parametrize("features", [40, 150])
+def test_an_offset_adds_no_direction(features, offset):
+    rng = np.random.default_rng(features)
+    latent, frame = rng.standard_normal((3000, 3)), rng.standard_normal((3, features))
+    y = latent[:, 0] + rng.standard_normal(3000)
+    fit = pm.affine_fit(latent @ frame + offset * (1 + rng.random(features)), y)
+    expected = np.linalg.pinv(frame) @ np.linalg.lstsq(latent - latent.mean(axis=0), y)[0]
+    assert fit.rank == 3
+    np.testing.assert_allclose(fit.coef, expected, atol=1e-10)
+
+
 def test_affine_fit_is_equivariant():
     X, y, turn = (
         rng.random((40, 3)) * [1, 1, 0],

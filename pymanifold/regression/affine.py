@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from .._inputs import (
+    EPSILON,
     as_count,
     as_floats,
     as_points,
@@ -68,7 +69,7 @@ class AffineFit(Result):
 def _without_flat(
     found: Decomposition, centre: Floats, total: float, floor: float, precision: float
 ) -> Decomposition:
-    """Drop the directions that rounding could have made, in the decomposition or in storing X."""
+    """Drop the directions that rounding could have made, in storing, centring or decomposing X."""
     values, rows, projected = found
     if not len(values):
         return found
@@ -77,7 +78,9 @@ def _without_flat(
         return found
     with serial_blas():
         column_squares = values**2 @ rows**2 + centre**2 * total
-        real = values > computed + precision * np.sqrt(rows**2 @ column_squares)
+        # The centre's own rounding is the same in every row, and so makes a direction by itself.
+        centring = EPSILON / 2 * math.sqrt(total) * (abs(rows) @ abs(centre))
+        real = values > computed + centring + precision * np.sqrt(rows**2 @ column_squares)
     return Decomposition(values[real], rows[real], projected[real])
 
 
@@ -101,7 +104,8 @@ def least_squares(
     n, ambient = points.shape
     total = n if weights is None else float(weights.sum())
     precision *= 1 + math.sqrt(ambient / n)
-    floor = precision * math.sqrt(total) * largest  # storing X makes no singular value larger
+    # Storing and centring X make no singular value larger than this.
+    floor = (precision + EPSILON / 2 * math.sqrt(ambient)) * math.sqrt(total) * largest
     means, found = decompose(points, targets, weights, floor if may_defer else math.inf)
     if isinstance(found, Solved):
         return Fit(means, found.coef, found.values, found.values, found.rows)
