@@ -191,7 +191,9 @@ class NeighborIndex:
         distances, indices = neighbor_table(rows, k, 16 if self.points.shape[1] <= 5 else 40)
         asked = None if queries is None else self.in_scale(queries)
         prunes = self._prunes(k, asked)
-        grid = self._grid if prunes and self._suits_a_grid else None
+        # Choosing the cells has a fixed cost, which a few queries among few points do not repay.
+        repays = len(self) + 8 * rows >= 1.8 * _LEAST_FOR_GRID
+        grid = self._grid if prunes and repays and self._suits_a_grid else None
         searcher = grid or (prunes and self._pruning) or self._screen(asked)
         searcher.nearest(asked, distances, indices)
         # A grid gives up on queries that are far from its points.
