@@ -9,10 +9,6 @@ namespace {
 
 using Mapped = Eigen::Map<Eigen::MatrixXd, 0, Eigen::OuterStride<>>;
 
-Mapped mapped(Block block, Size rows, Size columns) {
-    return {block.data, rows, columns, Eigen::OuterStride<>(block.stride)};
-}
-
 template <int Order>
 void fixed_eigen(Mapped matrix, double* values, bool vectors) {
     const Eigen::SelfAdjointEigenSolver<Eigen::Matrix<double, Order, Order>> solver(
@@ -101,7 +97,7 @@ bool rotate(Doubles* matrix, Size order, Size stride, Size p, Size q, Doubles* v
 }  // namespace
 
 void symmetric_eigen(double* matrix, Size order, Size stride, double* values, bool vectors) {
-    const Mapped view = mapped({matrix, stride}, order, order);
+    const Mapped view(matrix, order, order, Eigen::OuterStride<>(stride));
     if (order == 2) return fixed_eigen<2>(view, values, vectors);
     if (order == 3) return fixed_eigen<3>(view, values, vectors);
     fixed_eigen<Eigen::Dynamic>(view, values, vectors);

@@ -49,7 +49,7 @@ def wavenumber(dim: int, values: Any) -> Any:
 
 def orders_below(domain: RadialDomain, top: float) -> Ints:
     """Every order that can have an eigenvalue up to `top`, by the angular energy alone."""
-    most = math.sqrt(2 * (domain.dim + 2) * top) * domain.widest * 1.01
+    most = float(wavenumber(domain.dim, top)) * domain.widest * 1.01
     orders = range(2 if domain.dim == 1 else int(most) + 2)
     return np.array([order for order in orders if separation(domain.dim, order) <= most**2])
 

@@ -18,7 +18,7 @@ from ..neighbors.pattern import Pattern, refuse_isolated
 from .weights import Neighborhoods, refuse_singular
 from .windows import Line, Windows, find_windows
 
-_WIDEST_BAND = 300  # beyond it, the general factorisation's dense products are faster
+_WIDEST_BAND = 300  # wider rows are left to the general factorisation's dense products
 
 
 class Averaging(ABC):

@@ -27,7 +27,9 @@ public:
           targets_(inputs.targets.cols()),
           pca_(inputs.points, k_),
           length_(pca_.length),
-          width_(pca_.width) {
+          width_(pca_.width),
+          sharp_(*std::min_element(inputs.ridges.data, inputs.ridges.row(inputs.ridges.rows())) <
+                 kHidingRidge) {
         const Size widest = in_.dimension > 0 ? in_.dimension : pca_.order;
         const Size terms = term_count(widest), stride = padded<T>(terms);
         for (auto* rows : {&terms_, &weighted_}) rows->zeroed(terms * length_);
@@ -108,10 +110,7 @@ private:
         m_ = in_.dimension;
         pca_.find_leading(std::max<Size>(m_, 1));
         const T leading = square_root(pca_.variances[0]);
-        if (m_ == 0)
-            m_ =
-                pca_.find_span(*std::min_element(in_.ridges.data,
-                                                 in_.ridges.row(in_.ridges.rows())) < kHidingRidge);
+        if (m_ == 0) m_ = pca_.find_span(sharp_);
         count_ = term_count(m_);
         stride_ = padded<T>(count_);
 
@@ -380,6 +379,7 @@ private:
     Size k_, targets_;
     PatchPca<T> pca_;
     Size length_, width_, m_ = 0, count_ = 0, stride_ = 0;
+    bool sharp_;  // some ridge is too slight to hide the thinnest directions
     T unit_{}, reach_{}, limited_{};
     Buffer<T> terms_, weighted_, y_, kernel_, smoother_, distances_, given_weights_,
         by_kernel_;                                                             // along the patch

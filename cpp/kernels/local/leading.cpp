@@ -12,6 +12,7 @@ constexpr double kRounding = 2e-15;   // no solver leaves much less of a residua
 constexpr double kMostGrowth = 16;  // the log of how far a filter may lift one vector over another
 
 Size guarded(Size count) { return count + 4 + count / 3; }
+bool suits_a_filter(Size count, Size order) { return 4 * guarded(count) <= order; }
 
 }  // namespace
 
@@ -24,8 +25,8 @@ const double* Leading::find(const double* matrix, Size count, double* values) {
     spare_ = image_ + block;
     small_ = basis_ + 3 * block;
     matrix_ = matrix;
-    const bool found =
-        by_powers(count, values) || (4 * rows <= order_ && by_chebyshev(count, rows, values));
+    const bool found = by_powers(count, values) ||
+                       (suits_a_filter(count, order_) && by_chebyshev(count, rows, values));
     return found ? basis_ : nullptr;
 }
 
@@ -98,7 +99,7 @@ bool Leading::by_powers(Size count, double* values) {
             return true;
         }
         const bool slow = residual > (order_ > 32 ? 1e-2 : 0.5) * std::exchange(before, residual);
-        if (slow && 4 * guarded(count) <= order_) return false;
+        if (slow && suits_a_filter(count, order_)) return false;
         std::swap(basis_, image_);
     }
     return false;

@@ -239,36 +239,40 @@ private:
     }
 
     static void absorb_into_panels(const Landing& child, const Panels& panels) {
-        const auto [source, places, count, inside] = child;
+        const Index* places = child.places;
+        const Block source = child.source;
+        const Size count = child.count;
         constexpr Size kRows = 32;
-        parallel_for(inside, round_up(grain_for(2 * count), kRows), [&](Size begin, Size end) {
-            for (Size j = begin; j < end; ++j)
-                scatter(&source(0, j), places, j, count, &panels.lower(0, places[j]), 0);
-            if (panels.symmetric()) return;
-            // Rows become columns, in tiles that use whole cache lines on both sides.
-            for (Size top = begin; top < end; top += kRows) {
-                for (Size left = top + 1; left < count; left += kRows) {
-                    const Size right = std::min(count, left + kRows);
-                    for (Size i = top; i < std::min(top + kRows, end); ++i) {
-                        double* __restrict to = &panels.upper(0, places[i]);
-                        for (Size ahead = 0; ahead <= kRows && right + kRows < count; ahead += 8) {
-                            __builtin_prefetch(&source(top + ahead, right + i - top));
-                            __builtin_prefetch(to + places[right + ahead]);
+        parallel_for(
+            child.inside, round_up(grain_for(2 * count), kRows), [&](Size begin, Size end) {
+                for (Size j = begin; j < end; ++j)
+                    scatter(&source(0, j), places, j, count, &panels.lower(0, places[j]), 0);
+                if (panels.symmetric()) return;
+                // Rows become columns, in tiles that use whole cache lines on both sides.
+                for (Size top = begin; top < end; top += kRows) {
+                    for (Size left = top + 1; left < count; left += kRows) {
+                        const Size right = std::min(count, left + kRows);
+                        for (Size i = top; i < std::min(top + kRows, end); ++i) {
+                            double* __restrict to = &panels.upper(0, places[i]);
+                            for (Size ahead = 0; ahead <= kRows && right + kRows < count;
+                                 ahead += 8) {
+                                __builtin_prefetch(&source(top + ahead, right + i - top));
+                                __builtin_prefetch(to + places[right + ahead]);
+                            }
+                            for (Size j = std::max(left, i + 1); j < right; ++j)
+                                to[places[j]] += source(i, j);
                         }
-                        for (Size j = std::max(left, i + 1); j < right; ++j)
-                            to[places[j]] += source(i, j);
                     }
                 }
-            }
-        });
+            });
     }
 
     static void absorb_rest(const Landing& child, Block complement, Size pivots, bool symmetric) {
-        const auto [source, places, count, inside] = child;
+        const Size inside = child.inside, count = child.count;
         parallel_for(count - inside, grain_for(2 * count), [&](Size begin, Size end) {
             for (Size j = inside + begin; j < inside + end; ++j)
-                scatter(&source(0, j), places, symmetric ? j : inside, count,
-                        &complement(0, places[j] - pivots), pivots);
+                scatter(&child.source(0, j), child.places, symmetric ? j : inside, count,
+                        &complement(0, child.places[j] - pivots), pivots);
         });
     }
 
