@@ -11,8 +11,8 @@ from timing import best_time
 import pymanifold as pm
 from pymanifold.linalg.factor import SparseSolver
 from pymanifold.linalg.leftmost import aligned
-from pymanifold.lle.operator import averaging
-from pymanifold.lle.weights import Neighborhoods
+from pymanifold.weights.barycentric import Neighborhoods
+from pymanifold.weights.operator import averaging
 
 TABLE = "machine"
 

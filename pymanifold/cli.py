@@ -10,10 +10,10 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from . import plot
+from ._base import plot
+from ._base.progress import progress_bar
 from ._kernels import backend, simd_level
-from ._runtime.progress import progress_bar
-from ._runtime.threads import thread_count
+from ._kernels.threads import thread_count
 from ._types import ConvergenceError, Floats
 
 _PAPER_SIZES = {"interval": (20_000, 8), "disc": (400, 48)}  # grid and count
@@ -28,8 +28,8 @@ def _info(arguments: argparse.Namespace) -> None:
 
 
 def _compare(arguments: argparse.Namespace) -> None:
-    from .compare import compare_spectra
-    from .domains import Disc, Interval
+    from .spectra.compare import compare_spectra
+    from .spectra.domains import Disc, Interval
 
     for path in (arguments.plot, arguments.json):
         if path not in (None, "-") and not Path(path).absolute().parent.is_dir():

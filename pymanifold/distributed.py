@@ -14,13 +14,19 @@ import dask.array as da
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from ._arrays import spread_sample
-from ._inputs import MOST_POINTS, as_count, as_points, storage_precision
+from ._base.arrays import spread_sample
+from ._base.validation import MOST_POINTS, as_count, as_points, storage_precision
 from ._types import Floats, Ints
-from .lle.weights import Ridge, checked_reach, median_radius, scaled_regularizer, solve_weights
 from .neighbors.index import NeighborIndex
 from .neighbors.pattern import Pattern, refuse_isolated
 from .neighbors.search import as_neighbor_count
+from .weights.barycentric import (
+    Ridge,
+    checked_reach,
+    median_radius,
+    scaled_regularizer,
+    solve_weights,
+)
 
 __all__ = ["knn", "lle_weights"]
 

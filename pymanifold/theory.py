@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ._inputs import as_choice, as_count, as_floats, as_positive
+from ._base.validation import as_choice, as_count, as_floats, as_positive
 from ._types import Floats, Ints, Result, public
 
 __all__ = [

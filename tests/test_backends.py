@@ -16,7 +16,7 @@ import pymanifold as pm
 from pymanifold import _kernels
 from pymanifold._kernels import fallback
 from pymanifold._kernels.protocol import Kernels
-from pymanifold._runtime.threads import call_settings
+from pymanifold._kernels.threads import call_settings
 
 if pm.backend() != "cpp":
     pytest.skip("the run on the compiled backend compares both", allow_module_level=True)

@@ -3,7 +3,7 @@ import pytest
 from problems import SHAPES, problem
 
 import pymanifold as pm
-from pymanifold.geometry.frames import patch_components
+from pymanifold.geometry.pca import patch_components
 
 
 def torus(n):

@@ -7,7 +7,7 @@ from scipy.special import jn_zeros
 from support import LLE, assert_values
 
 import pymanifold as pm
-from pymanifold.limit.asymptotic import matrix_drift
+from pymanifold.spectra.limit.asymptotic import matrix_drift
 
 METHODS = ["frobenius", "galerkin"]
 DENSITIES = {"density_1_as_printed": 1, "density_1/pi": None, "density_1/4": 0.25}

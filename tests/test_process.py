@@ -11,7 +11,7 @@ from support import run_python, sheet
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import pymanifold as pm
-from pymanifold._runtime import threads
+from pymanifold._kernels import threads
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="uses fork, signals and limits")
 

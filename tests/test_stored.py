@@ -18,6 +18,8 @@ from support import DATA, sheet
 
 import pymanifold as pm
 
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")  # of pieces and outliers
+
 
 def stored_objects():
     X, y = sheet("s", 200)
@@ -127,6 +129,8 @@ def answers(stored, queries):
 def assert_same(stored, queries, expected):
     found = answers(stored, queries)
     for name, value in expected.items():
+        if name.startswith("_"):  # the earliest file also recorded private fields
+            continue
         if np.asarray(value).dtype.kind in "OU":
             np.testing.assert_array_equal(found[name], value, err_msg=name)
         else:

@@ -8,8 +8,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .._runtime.threads import call_settings
 from .protocol import Kernels
+from .threads import call_settings
 
 _LEVELS = {"baseline": 1, "v3": 3, "v4": 4}
 

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs import as_count, as_points
-from .._runtime.threads import map_chunks, serial_blas
+from .._base.validation import as_count, as_points
+from .._kernels.threads import map_chunks, serial_blas
 from .._types import Floats, Result, public
 from ..neighbors.index import NeighborIndex
 from ..neighbors.search import as_neighbor_count
-from .charts import Near, as_queries
-from .frames import kernel_weights, patch_components
+from .local_fit import Near, as_queries
+from .pca import kernel_weights, patch_components
 
 _MOST_VECTORS = 6  # higher derivatives of sampled data are noise
 

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import row_norms
-from .._inputs import as_count, as_points, as_positive, storage_precision
+from .._base.arrays import row_norms
+from .._base.validation import as_count, as_points, as_positive, storage_precision
 from .._types import Floats
 from ..neighbors.index import NeighborIndex
 from ..neighbors.pattern import refuse_isolated
-from .dimension import intrinsic_dimension
-from .frames import patch_components
 from .moments import cut_moments
+from .pca import patch_components
+from .scale import intrinsic_dimension
 
 
 @cache

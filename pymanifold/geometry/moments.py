@@ -10,7 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from .._types import Floats
-from ..domains import ball_volume
+
+
+def ball_volume(dim: int) -> float:
+    return float(math.pi ** (dim / 2) / math.gamma(dim / 2 + 1))
 
 
 def _cosine_power_integral(power: int, angle: Floats) -> Floats:

@@ -5,13 +5,13 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .._inputs import as_count, as_points
-from .._runtime.memory import require_memory
+from .._base.memory import require_memory
+from .._base.validation import as_count, as_points
 from .._types import Floats, Result, public
 from ..neighbors.index import NeighborIndex
 from ..neighbors.search import as_neighbor_count
-from .charts import Form, Near, Samples, as_queries, fit_locally
-from .dimension import intrinsic_dimension, least_patch, quadratic_terms
+from .local_fit import Form, Near, Samples, as_queries, fit_locally
+from .scale import intrinsic_dimension, least_patch, quadratic_terms
 
 
 @public

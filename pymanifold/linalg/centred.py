@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._arrays import spread_places
-from .._inputs import EPSILON
+from .._base.arrays import spread_places
+from .._base.validation import EPSILON
 from .._kernels import kernels
-from .._runtime.threads import interruptible, map_chunks, serial_blas
+from .._kernels.threads import interruptible, map_chunks, serial_blas
 from .._types import Floats
 
 _MOST_NARROW = 64  # up to this width, an orthogonal reduction is as fast as a Gram matrix

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from .._base.memory import require_memory
 from .._kernels import kernels
-from .._runtime.memory import require_memory
-from .._runtime.threads import interruptible
+from .._kernels.threads import interruptible
 from .._types import Floats, Sparse
 
 Solve = Callable[[Floats, bool], Floats]  # (right sides as rows, transpose) -> solutions

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._runtime.memory import require_memory
-from .._runtime.threads import map_chunks
+from .._base.memory import require_memory
+from .._kernels.threads import map_chunks
 from .._types import ConvergenceError, Floats
 
 Map = Callable[[Floats], Floats]  # on rows

@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._runtime.memory import require_memory
-from .._runtime.progress import report
-from .._runtime.threads import interruptible, serial_blas
+from .._base.memory import require_memory
+from .._base.progress import report
+from .._kernels.threads import interruptible, serial_blas
 from .._types import ConvergenceError, Floats, Sparse
 from .canonical import clusters, fix_basis
 from .factor import Solve, SparseSolver, pivoted_solver

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._runtime.threads import map_chunks
+from .._kernels.threads import map_chunks
 from .._types import ConvergenceError, Floats, Ints
 from .canonical import clusters, fix_basis
 

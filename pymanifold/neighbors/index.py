@@ -5,8 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from .._arrays import row_norms, spread_sample
-from .._inputs import EPSILON, finite_magnitude, magnitude, safe_scale
+from .._base.arrays import row_norms, spread_sample
+from .._base.memory import fits, require_memory
+from .._base.validation import EPSILON, finite_magnitude, magnitude, safe_scale
 from .._kernels import kernels
 from .._kernels.candidates import without_self
 from .._kernels.protocol import (
@@ -16,8 +17,7 @@ from .._kernels.protocol import (
     ScreenSearcher,
     TreeSearcher,
 )
-from .._runtime.memory import fits, require_memory
-from .._runtime.threads import map_chunks, serial_blas
+from .._kernels.threads import map_chunks, serial_blas
 from .._types import Floats, Ints, cached_property
 from .pattern import Pattern
 from .ties import SAMPLED_BALLS, are_blurred, open_radii

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from .._arrays import spread_sample
-from .._inputs import EPSILON, is_sparse, magnitude, safe_scale
+from .._base.arrays import spread_sample
+from .._base.validation import EPSILON, is_sparse, magnitude, safe_scale
 from .._kernels import kernels
 from .._kernels.candidates import Pairs, first_k, pairs_within, without_self
 from .._kernels.protocol import CsrArrays
-from .._runtime.threads import map_chunks
+from .._kernels.threads import map_chunks
 from .._types import Floats, Ints, Sparse
 from .index import neighbor_table, refuse_overflow, require_pairs
 from .pattern import Pattern

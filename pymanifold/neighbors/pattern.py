@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._kernels import kernels
-from .._runtime.threads import chunks
+from .._kernels.threads import chunks
 from .._types import Bools, Floats, Ints, Sparse
 
 

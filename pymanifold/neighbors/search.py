@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from .._inputs import EPSILON, as_count, as_positive, as_rows, is_sparse, storage_precision
+from .._base.validation import EPSILON, as_count, as_positive, as_rows, is_sparse, storage_precision
 from .._types import Floats, Ints, Sparse
 from .spaces import DenseSpace, Rows, Space, dense_rows
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import row_norms
-from .._inputs import EPSILON, is_sparse
+from .._base.arrays import row_norms
+from .._base.memory import require_memory
+from .._base.validation import EPSILON, is_sparse
 from .._kernels.candidates import without_self
-from .._runtime.memory import require_memory
 from .._types import Floats, Ints
 from .index import NeighborIndex
 from .pattern import Pattern

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._inputs import EPSILON
+from .._base.validation import EPSILON
 from .._types import Floats, Ints
 
 SAMPLED_BALLS = 64

@@ -6,10 +6,10 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .._inputs import as_choice, as_count
-from .._runtime.threads import limit_threads
+from .._base.estimator import Estimator
+from .._base.validation import as_choice, as_count
+from .._kernels.threads import limit_threads
 from .._types import Sparse, public
-from .estimators import Estimator
 from .pattern import Pattern
 from .search import coordinate_space
 from .spaces import Rows, unit_rows

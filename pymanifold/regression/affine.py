@@ -6,7 +6,8 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from .._inputs import (
+from .._base.memory import require_memory
+from .._base.validation import (
     EPSILON,
     as_count,
     as_floats,
@@ -16,8 +17,7 @@ from .._inputs import (
     safe_scale,
     storage_precision,
 )
-from .._runtime.memory import require_memory
-from .._runtime.threads import serial_blas
+from .._kernels.threads import serial_blas
 from .._types import Deferred, Floats, Result, public
 from ..linalg.centred import Decomposition, Solved, decompose, rounding_share
 

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._arrays import median, row_norms
-from .._runtime.threads import serial_blas
+from .._base.arrays import median, row_norms
+from .._kernels.threads import serial_blas
 from .._types import Bools, Floats, Ints
-from ..geometry.charts import Form, Near, Samples, fit_locally
-from ..geometry.frames import patch_components
+from ..geometry.local_fit import Form, Near, Samples, fit_locally
+from ..geometry.pca import patch_components
 from ..neighbors.index import NeighborIndex
 from ..neighbors.pattern import Pattern
 

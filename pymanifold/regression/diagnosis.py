@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from .._arrays import row_norms
-from .._runtime.threads import serial_blas
+from .._base.arrays import row_norms
+from .._kernels.threads import serial_blas
 from .._types import Bools, Floats, Ints, Result, public
-from ..geometry.charts import Form, Near, fit_locally
-from ..geometry.dimension import WIDE, quadratic_terms
+from ..geometry.local_fit import Form, Near, fit_locally
+from ..geometry.scale import WIDE, quadratic_terms
 from .affine import affine_fit
 from .model import Model
 from .tuning import SLIGHT_RIDGE

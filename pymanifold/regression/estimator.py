@@ -8,8 +8,9 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_array, check_is_fitted
 
-from .._arrays import median
-from .._inputs import (
+from .._base.arrays import median
+from .._base.estimator import Estimator
+from .._base.validation import (
     as_choice,
     as_count,
     as_floats,
@@ -17,12 +18,11 @@ from .._inputs import (
     as_sample_weight,
     refuse_unreadable,
 )
-from .._runtime.threads import limit_threads
+from .._kernels.threads import limit_threads
 from .._types import Floats, public
-from ..geometry.charts import Form, Samples
-from ..geometry.dimension import intrinsic_dimension, quadratic_terms
+from ..geometry.local_fit import Form, Samples
+from ..geometry.scale import intrinsic_dimension, quadratic_terms
 from ..geometry.surfaces import local_geometry
-from ..neighbors.estimators import Estimator
 from ..neighbors.index import NeighborIndex
 from .diagnosis import Diagnosis, diagnose
 from .model import Model, Sites

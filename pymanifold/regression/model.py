@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._arrays import row_norms
-from .._runtime.threads import serial_blas
+from .._base.arrays import row_norms
+from .._kernels.threads import serial_blas
 from .._types import Bools, Floats
-from ..geometry.charts import Fits, Near, Samples, fit_locally
+from ..geometry.local_fit import Fits, Near, Samples, fit_locally
 from .trend import Trend
 from .tuning import Choice
 

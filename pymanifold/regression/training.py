@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._inputs import magnitude, safe_scale
-from .._runtime.threads import serial_blas
+from .._base.validation import magnitude, safe_scale
+from .._kernels.threads import serial_blas
 from .._types import Bools, Floats
-from ..geometry.charts import Form, Samples
-from ..geometry.dimension import estimate_dimension
+from ..geometry.local_fit import Form, Samples
+from ..geometry.scale import estimate_dimension
 from ..neighbors.index import NeighborIndex
 from .cleaning import find_outliers, merge_ties
 from .model import Model, Sites

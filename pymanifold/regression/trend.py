@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._arrays import row_norms
-from .._inputs import EPSILON, magnitude
+from .._base.arrays import row_norms
+from .._base.validation import EPSILON, magnitude
 from .._types import Bools, Floats
-from ..geometry.charts import Samples
-from ..geometry.dimension import estimate_dimension
+from ..geometry.local_fit import Samples
+from ..geometry.scale import estimate_dimension
 from ..neighbors.index import NeighborIndex
 from .affine import least_squares
 from .tuning import HeldOut, Trial, advantage

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._arrays import spread_sample
+from .._base.arrays import spread_sample
 from .._kernels.candidates import without_self
 from .._types import Floats, Ints
-from ..geometry.charts import Form, Near, Samples, fit_locally
-from ..geometry.dimension import THIN, WIDE, least_patch, patch_sizes, quadratic_terms
+from ..geometry.local_fit import Form, Near, Samples, fit_locally
+from ..geometry.scale import THIN, WIDE, least_patch, patch_sizes, quadratic_terms
 
 MOST_CHART_DIMENSIONS = 10
 SLIGHT_RIDGE = 1e-6

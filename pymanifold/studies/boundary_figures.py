@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from .. import plot
-from ..compare import CAVEAT, Comparison, compare_spectra
-from ..domains import Disc, Interval
-from ..limit.operator import LimitOperator
+from .._base import plot
+from ..spectra.compare import CAVEAT, Comparison, compare_spectra
+from ..spectra.domains import Disc, Interval
+from ..spectra.limit.operator import LimitOperator
 
 _EPS = 0.05
 

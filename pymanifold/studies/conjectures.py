@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import legendre, polynomial
 
-from .._inputs import as_count, as_floats, as_positive
+from .._base.validation import as_count, as_floats, as_positive
 from .._types import Floats, Result, public
-from ..domains import Interval
-from ..limit.operator import LimitOperator
-from ..lle.linear_operator import lle_operator
+from ..spectra.domains import Interval
+from ..spectra.limit.operator import LimitOperator
+from ..weights.linear_operator import lle_operator
 
 _SERIES_TERMS = 90
 

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from .. import plot
-from .._inputs import as_count
+from .._base import plot
+from .._base.validation import as_count
 from .._types import Floats, Ints, Result, public
-from ..compare import CAVEAT, compare_spectra
-from ..domains import RadialDomain
-from ..limit.operator import LimitOperator
+from ..spectra.compare import CAVEAT, compare_spectra
+from ..spectra.domains import RadialDomain
+from ..spectra.limit.operator import LimitOperator
 
 
 @public

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .. import plot
-from .._inputs import as_floats, as_points
+from .._base import plot
+from .._base.validation import as_floats, as_points
 from .._types import Floats, Result, Seed, public
 from ..regression.affine import affine_fit
 

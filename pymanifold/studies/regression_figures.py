@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import plot
+from .._base import plot
 from .._types import Floats
 from ..regression.affine import affine_fit
 from ..theory import plane_curve_solution

@@ -5,7 +5,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 
-from ..._runtime.threads import map_chunks
+from ..threads import map_chunks
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..._runtime.threads import map_chunks, serial_blas
 from ..._types import Floats, Ints
+from ..threads import map_chunks, serial_blas
 
 _NOISE = 1e-14
 _LINEAR_RIDGE = 1e-6

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._runtime.threads import thread_count
 from ..._types import Floats, Ints
 from ..protocol import BLOCK_ROWS
+from ..threads import thread_count
 from .jit import fused_jit, jit, run
 
 _Step = tuple[Floats, Floats, float, float, float]  # x, out, weighted, same, previous

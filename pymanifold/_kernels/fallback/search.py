@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from scipy.spatial import cKDTree
 
-from ..._runtime.threads import chunks, map_chunks, serial_blas
 from ..._types import Floats, Ints
 from ..candidates import Pairs, first_k, pairs_within, without_self
+from ..threads import chunks, map_chunks, serial_blas
 
 _ROUNDING = 1 + 1e-12  # covers SciPy's different order of summation
 

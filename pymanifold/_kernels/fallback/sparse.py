@@ -4,8 +4,8 @@ import numpy as np
 from scipy.sparse import coo_array, csr_array, diags_array
 from scipy.sparse.linalg import splu
 
-from ..._runtime.threads import interruptible, map_chunks
 from ..._types import Floats, Ints, Sparse
+from ..threads import interruptible, map_chunks
 
 
 def csr_of(indptr: Ints, indices: Ints, values: Floats, columns: int) -> Sparse:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ..._runtime.threads import chunks
 from ..._types import Floats, Ints, Sparse
 from ..candidates import Pairs
 from ..protocol import CsrArrays
+from ..threads import chunks
 from .search import ProductSearcher, product_candidates
 from .sparse import csr_of
 

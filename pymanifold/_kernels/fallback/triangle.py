@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..._runtime.threads import map_chunks, serial_blas
 from ..._types import Floats
+from ..threads import map_chunks, serial_blas
 
 
 @serial_blas()

@@ -1,0 +1,1 @@
+"""What every part uses: the cloud, the estimator base, storage, limits and plots."""

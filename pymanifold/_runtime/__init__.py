@@ -1,1 +1,0 @@
-"""Living inside someone else's process: threads, memory and progress."""

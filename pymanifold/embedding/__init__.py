@@ -1,0 +1,1 @@
+"""Locally Linear Embedding. `fit.fit_embedding` lists its stages."""

@@ -1,1 +1,0 @@
-"""Locally Linear Embedding: the matrix, its spectrum, and the estimator."""

@@ -1,0 +1,328 @@
+"""Model manifolds with a metric dr^2 + A(r)^2 (round sphere), and points on them."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.polynomial import Chebyshev
+
+from .._base.arrays import along_columns, row_norms
+from .._base.memory import require_memory
+from .._base.validation import as_count, as_points, as_positive
+from .._types import Floats, Seed, cached_property, public
+from ..geometry.moments import ball_volume
+
+_MOST_DIMENSIONS = 20
+
+
+def chebyshev_fit(function: Callable[[Floats], Floats], low: float, high: float) -> Chebyshev:
+    """A series for an analytic function, to rounding."""
+    for degree in (24, 48, 96, 192, 384):
+        series = Chebyshev.interpolate(lambda x: function(x) + 0 * x, degree, (low, high))
+        sizes = np.abs(np.asarray(series.coef, float))
+        largest, tail = float(sizes.max()), float(sizes[-6:].max())
+        if tail <= 2e-13 * largest:
+            return series.trim(max(2 * tail, 4e-16 * largest))
+    raise ValueError(f"the function must be finite and smooth on [{low:g}, {high:g}]")
+
+
+def _invert(rising: Chebyshev, values: Floats) -> Floats:
+    """Where an increasing series takes these values."""
+    nodes = np.linspace(rising.domain[0], rising.domain[1], 4097)
+    table, slope = rising(nodes), rising.deriv()
+    x = np.interp(values, table, nodes)
+    for _ in range(3):
+        step = (rising(x) - values) / np.maximum(slope(x), 1e-300)
+        x = np.clip(
+            x - np.clip(step, nodes[0] - nodes[1], nodes[1] - nodes[0]), nodes[0], nodes[-1]
+        )
+    return x
+
+
+def _shell_grid(dim: int, m: int, narrowest: float, widest: float, slack: float) -> Floats:
+    """The points of a cubic grid between two spheres, or within `slack` of either."""
+    side, points = np.linspace(-widest, widest, m), np.zeros((1, dim))
+    # Each point so far becomes a line along the next axis. Only the last axis meets the hole.
+    for axis in range(dim):
+        radii = np.array([widest + slack, max(narrowest - slack, 0) * (axis == dim - 1)])
+        chords = np.sqrt(np.maximum(radii**2 - np.vecdot(points, points)[:, None], 0))
+        crossings = side.searchsorted(np.hstack([-chords, chords[:, ::-1]]))
+        # A line runs outside, inside, through the hole, inside and outside.
+        runs = np.diff(crossings, prepend=0, append=m)
+        inside = np.tile([False, True, False, True, False], len(runs)).repeat(runs.ravel())
+        points = points.repeat(runs[:, 1] + runs[:, 3], 0)
+        points[:, axis] = np.broadcast_to(side, (len(runs), m))[inside.reshape(-1, m)]
+    return points
+
+
+@public
+class RadialDomain:
+    """The manifold inner <= r <= outer with the metric dr^2 + A(r)^2 (round sphere).
+
+    Its points lie on the surface of revolution (A(r) direction, height(r)), which exists if
+    |A'| <= 1. The spectra of `LimitOperator` need only the metric.
+
+    Args:
+        dim: The dimension of the manifold.
+        warp: A(r), a smooth function of an array. Where A(inner) = 0 the manifold closes up at a
+            centre, with A'(inner) = 1. Otherwise it has two boundaries.
+        outer: The radius of the outer boundary.
+        inner: The radius of the centre or the inner boundary.
+    """
+
+    def __init__(
+        self, dim: int, warp: Callable[[Floats], Floats], outer: float, inner: float = 0.0
+    ) -> None:
+        self.dim = as_count(dim, "dim", 1, _MOST_DIMENSIONS)
+        self.outer = as_positive(outer, "outer")
+        self.inner = as_positive(inner, "inner", self.outer, or_zero=True)
+        # The series, unlike the user's function, can be pickled and taken at complex points.
+        self.warp = chebyshev_fit(warp, self.inner, self.outer)
+        values = self.warp(np.linspace(self.inner, self.outer, 513))
+        self.has_centre = bool(abs(values[0]) < 1e-12 * abs(values).max())
+        if values[int(self.has_centre) :].min() <= 0:
+            raise ValueError("warp must be positive between inner and outer")
+        if self.has_centre and abs(self._slope(self.inner) - 1) > 1e-8:
+            raise ValueError("where warp is 0 its slope must be 1, or the centre is a cone's tip")
+        if self.dim == 1 and not self.has_centre:
+            raise ValueError("a domain with two boundaries needs dim >= 2: use Interval() for 1")
+
+    def __repr__(self) -> str:
+        return f"RadialDomain(dim={self.dim}, inner={self.inner:g}, outer={self.outer:g})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        plain = {name: getattr(self, name) for name in ("dim", "inner", "outer", "has_centre")}
+        return plain | {"warp": self.warp.coef}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, warp=Chebyshev(state["warp"], (state["inner"], state["outer"])))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, type(self)) and (self.dim, self.warp) == (other.dim, other.warp)
+
+    def __hash__(self) -> int:
+        return hash((self.dim, self.inner, self.outer))
+
+    @cached_property
+    def _slope(self) -> Chebyshev:
+        return self.warp.deriv()
+
+    def warp_and_slope(self, radii: Any) -> tuple[Any, Any]:
+        """A(r) and A'(r)."""
+        return self.warp(radii), self._slope(radii)
+
+    @property
+    def widest(self) -> float:
+        """The largest A(r), to a part in a thousand or better."""
+        return float(self.warp(np.linspace(self.inner, self.outer, 257)).max())
+
+    @cached_property
+    def _enclosed(self) -> Chebyshev:
+        """The volume within each radius."""
+        area = self.dim * ball_volume(self.dim) * self.warp ** (self.dim - 1)
+        return Chebyshev(area.coef, area.domain).integ(lbnd=self.inner)
+
+    @property
+    def volume(self) -> float:
+        """The length, area or volume."""
+        return float(self._enclosed(self.outer))
+
+    @cached_property
+    def _height(self) -> Chebyshev | None:
+        slope = self._slope
+        steepness = abs(slope(np.linspace(self.inner, self.outer, 513)))
+        if steepness.max() > 1 + 1e-9:
+            raise ValueError("this metric has |A'| > 1, so no surface of revolution carries it")
+        if steepness.min() > 1 - 1e-9:
+            return None
+        # 1 - A'^2 is rounding noise next to a centre, so the fit stays away from the ends.
+        r = Chebyshev.basis(96, self.warp.domain).roots().real[3:-3]
+        rise = np.sqrt(np.maximum(1 - slope(r) ** 2, 0))
+        fitted = Chebyshev.fit(r, rise, min(len(slope) + 12, 32), self.warp.domain)
+        return fitted.integ(lbnd=self.inner)
+
+    def embed(self, radii: Floats, directions: Floats) -> Floats:
+        """The points at these radii, along these unit vectors of length `dim`."""
+        points = self.warp(radii)[:, None] * directions
+        return points if self._height is None else np.column_stack([points, self._height(radii)])
+
+    def _radii(self, points: Floats, widths: Floats) -> Floats:
+        if self._height is None:
+            return np.asarray(
+                self.inner + (widths - self.warp(self.inner)) / self._slope(self.inner)
+            )
+        # The height alone is ill-conditioned where the surface is level: project onto the profile.
+        r = _invert(self._height, points[:, -1])
+        slope, rise = self._slope, self._height.deriv()
+        for _ in range(3):
+            r = r + (widths - self.warp(r)) * slope(r) + (points[:, -1] - self._height(r)) * rise(r)
+        return r
+
+    @property
+    def ambient_dim(self) -> int:
+        """The number of coordinates of a point."""
+        return self.dim + (self._height is not None)
+
+    def _centred(self, X: Any) -> Floats:
+        return as_points(X, columns=self.ambient_dim)
+
+    def radii(self, X: Any) -> Floats:
+        """The radius r of each point."""
+        points = self._centred(X)
+        return self._radii(points, row_norms(points[:, : self.dim]))
+
+    def polar(self, X: Any) -> tuple[Floats, Floats]:
+        """The radius and the unit direction of each point."""
+        points = self._centred(X)
+        widths = row_norms(across := points[:, : self.dim])
+        directions = across / np.where(widths > 0, widths, 1.0)[:, None]
+        directions[widths == 0, 0] = 1.0
+        return self._radii(points, widths), directions
+
+    def depth_at(self, radii: Floats) -> Floats:
+        """The distance to the boundary from each radius."""
+        depth = self.outer - radii
+        return depth if self.has_centre else np.minimum(depth, radii - self.inner)
+
+    def depth(self, X: Any) -> Floats:
+        """Each point's distance to the boundary, along the manifold. Outside it is negative."""
+        return self.depth_at(self.radii(X))
+
+    def _at_volume(self, shares: Floats, directions: Floats) -> Floats:
+        return self.embed(_invert(self._enclosed, shares * self.volume), directions)
+
+    def sample(self, n: int, rng: Seed = None) -> Floats:
+        """n independent, uniformly distributed points. `rng` is a seed or a generator."""
+        n, generator = as_count(n, "n"), np.random.default_rng(rng)
+        require_memory(32.0 * n * (self.dim + 2), f"a sample of n = {n:,}", "ask for fewer points")
+        directions = generator.standard_normal((n, self.dim))
+        along_columns(np.divide, directions, row_norms(directions))
+        return self._at_volume(generator.random(n), directions)
+
+    def grid(self, m: int) -> Floats:
+        """Evenly spread points, about m across.
+
+        A flat domain keeps its part of the cubic grid with m points a side. A curved surface has
+        no such grid, and gets as many points as the disc would, on a golden-angle spiral.
+        """
+        m = as_count(m, "m", 2)
+        require_memory(24.0 * self.dim * float(m) ** self.dim, f"a grid with m = {m:,}", "lower m")
+        if self._height is None:
+            narrowest = 0.0 if self.has_centre else self.warp([self.inner, self.outer]).min()
+            return _shell_grid(self.dim, m, narrowest, self.widest, 1e-13 * self.outer)
+        if self.dim != 2:
+            raise ValueError("a curved domain has a grid only for dim = 2: use sample()")
+        steps = np.arange(round(m * m * math.pi / 4))
+        angles = steps * math.pi * (3 - math.sqrt(5))
+        directions = np.column_stack([np.cos(angles), np.sin(angles)])
+        return self._at_volume((steps + 0.5) / len(steps), directions)
+
+
+class _Flat(RadialDomain):
+    """A(r) = r, so nothing needs fitting or checking."""
+
+    _height = None
+
+    def __init__(self, dim: int, outer: float, inner: float = 0.0) -> None:
+        self.dim, self.outer, self.inner = as_count(dim, "dim", 1, _MOST_DIMENSIONS), outer, inner
+        self.has_centre = inner < 1e-12 * outer
+
+    @cached_property
+    def warp(self) -> Chebyshev:  # type: ignore[override]
+        return Chebyshev.identity((self.inner, self.outer))
+
+    def warp_and_slope(self, radii: Any) -> tuple[Any, Any]:
+        return radii, 1.0
+
+    @property
+    def volume(self) -> float:
+        return ball_volume(self.dim) * (self.outer**self.dim - self.inner**self.dim)
+
+    def _radii(self, points: Floats, widths: Floats) -> Floats:
+        return widths
+
+    @property
+    def widest(self) -> float:
+        return self.outer
+
+    def _at_volume(self, shares: Floats, directions: Floats) -> Floats:
+        low, high = self.inner**self.dim, self.outer**self.dim
+        along_columns(np.multiply, directions, (low + shares * (high - low)) ** (1 / self.dim))
+        return directions
+
+
+@public
+class Ball(_Flat):
+    """The unit ball in `dim` dimensions."""
+
+    def __init__(self, dim: int) -> None:
+        super().__init__(dim, 1.0)
+
+    def __repr__(self) -> str:
+        return f"Ball({self.dim})"
+
+
+@public
+class Disc(Ball):
+    """The unit disc."""
+
+    def __init__(self) -> None:
+        super().__init__(2)
+
+    def __repr__(self) -> str:
+        return "Disc()"
+
+
+@public
+class Annulus(_Flat):
+    """The part of the unit disc at radius `inner` or more."""
+
+    def __init__(self, inner: float) -> None:
+        super().__init__(2, 1.0, as_positive(inner, "inner", 1.0))
+
+    def __repr__(self) -> str:
+        return f"Annulus({self.inner:g})"
+
+
+@public
+class Interval(_Flat):
+    """The interval [0, 1]: the 1-ball of radius 1/2 about 1/2."""
+
+    def __init__(self) -> None:
+        super().__init__(1, 0.5)
+
+    def __repr__(self) -> str:
+        return "Interval()"
+
+    def embed(self, radii: Floats, directions: Floats) -> Floats:
+        return np.asarray(0.5 + radii[:, None] * directions)
+
+    def _centred(self, X: Any) -> Floats:
+        return super()._centred(X) - 0.5
+
+    def _at_volume(self, shares: Floats, directions: Floats) -> Floats:
+        return shares[:, None]
+
+    def grid(self, m: int) -> Floats:
+        """`linspace(0, 1, m)` as a column."""
+        require_memory(8.0 * as_count(m, "m", 2), f"a grid with m = {m:,}", "lower m")
+        return np.linspace(0, 1, m)[:, None]
+
+
+@public
+class SphericalCap(RadialDomain):
+    """The points of the unit sphere in R^3 within `angle` of the pole (0, 0, 1)."""
+
+    def __init__(self, angle: float) -> None:
+        super().__init__(2, np.sin, as_positive(angle, "angle", math.pi))
+
+    def __repr__(self) -> str:
+        return f"SphericalCap({self.outer:g})"
+
+    @cached_property
+    def _height(self) -> Chebyshev | None:
+        return chebyshev_fit(np.cos, 0.0, self.outer)
+
+    def _radii(self, points: Floats, widths: Floats) -> Floats:
+        return np.asarray(np.arctan2(widths, points[:, 2]))

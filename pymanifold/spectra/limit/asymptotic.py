@@ -1,0 +1,107 @@
+"""The spectra as eps -> 0. The layer shrinks to a boundary condition that holds the eigenvalue."""
+
+import math
+from functools import cache
+
+import numpy as np
+
+from ..._base.validation import as_choice
+from ..._kernels.threads import serial_blas
+from ..._types import Floats, Ints
+from ...geometry.moments import Layer, degenerate_angle, layer_coefficients
+from ..domains import Ball, Interval, RadialDomain
+from .ball import ball_wavenumbers
+from .collocation import Element, window_pieces
+from .equation import INNER, OUTER, RadialEquation, as_density, as_domain, is_dirichlet
+from .frobenius import Chain, Reach, centre_start, cover
+from .matching import roots_below
+from .modes import RadialSpectrum, as_value_count, lowest, separation
+
+
+@cache
+@serial_blas()
+def matrix_drift(dim: int) -> float:
+    """The mean of phi_V under the left null vector of I - W on a half-space.
+
+    D_eps acts as if that vector were a point mass at the degenerate depth, and so has the wrong
+    limit.
+    """
+    elements = [Element(depth, depth + 1.0, 20) for depth in range(14)]
+    depths = np.concatenate([element.nodes for element in elements])
+    moments, parts = np.zeros((3, len(depths))), np.zeros((2, len(depths), len(depths)))
+    for piece in window_pieces(elements, depths, np.ones(len(depths)), 40):
+        section = piece.weights * (1 - piece.offsets**2) ** ((dim - 1) / 2)
+        kernels = np.array([section * piece.offsets**power for power in range(3)])
+        moments[:, piece.rows] += kernels.sum(axis=2)
+        basis = piece.element.basis(depths[piece.rows, None] + piece.offsets, 0)
+        parts[:, piece.rows, piece.columns] += np.einsum("prq,rqj->prj", kernels[:2], basis)
+    # The far end is no boundary: rows there are left as those of a whole ball, and lose mass.
+    whole = np.argmin(abs(depths - 5.5))
+    mass, first, second = np.where(depths < 1, moments, moments[:, whole, None])
+    tilt = first / second
+    weights = (parts[0] - tilt[:, None] * parts[1]) / (mass - tilt * first)[:, None]
+    null = np.linalg.svd(np.eye(len(depths)) - weights)[0][:, -1]
+    return float(
+        null @ layer_coefficients(dim, np.arcsin(np.minimum(depths, 1))).drift / null.sum()
+    )
+
+
+@cache
+def _edge_layer(dim: int, model: str) -> Layer:
+    """The coefficients that the boundary condition keeps."""
+    normal, tangential, drift = layer_coefficients(dim, np.array(degenerate_angle(dim)))
+    return Layer(normal, tangential, np.array(matrix_drift(dim)) if model == "matrix" else drift)
+
+
+def limit_spectrum(
+    domain: RadialDomain,
+    count: int,
+    model: str = "matrix",
+    boundary: str = "regular",
+    density: float | None = None,
+) -> RadialSpectrum:
+    """The lowest eigenvalues in the limit eps -> 0.
+
+    Args:
+        domain: Such as `Interval()` or `Disc()`.
+        count: How many, with multiplicity, up to 2000.
+        model: "matrix" for the limit that (I - W) / eps^2 really has, or "operator" for that of
+            D_eps, which on the interval is Corollary 3.5. Neither is the Neumann spectrum.
+        boundary: With "dirichlet", both models give the Dirichlet Laplacian over 2 (d + 2).
+        density: Points per unit volume, over the n in c. It defaults to 1 / volume.
+    """
+    dim, count, dirichlet = as_domain(domain).dim, as_value_count(count), is_dirichlet(boundary)
+    equation = RadialEquation(domain, 0.0, as_density(density, domain))
+    layer = _edge_layer(dim, as_choice(model, "model", ("matrix", "operator")))
+    if not dirichlet:
+        equation.check_drift(layer)
+
+    def at_edge(side: int, values: Floats, orders: Ints) -> tuple[Floats, Floats]:
+        if dirichlet:
+            return 0 * values, 0 * values - side
+        _, first, angular = equation.terms(equation.radius(side, np.zeros(())), layer, side)
+        return 0 * values + 1, (values + separation(dim, orders) * angular) / first
+
+    def on_ball(top: float, orders: Ints) -> tuple[Floats, Ints]:
+        radius, unit, edge = domain.outer, 2 * (dim + 2) * domain.outer**2, None
+        if not dirichlet:
+            _, first, angular = map(float, equation.terms(np.array(radius), layer, OUTER))
+            edge = radius / (unit * first), separation(dim, orders) * (-radius * angular / first)
+        wavenumbers, orders = ball_wavenumbers(dim, math.sqrt(unit * top), orders, edge)
+        return wavenumbers**2 / unit, orders
+
+    def by_series(top: float, orders: Ints) -> tuple[Floats, Ints]:
+        reach = Reach(top, separation(dim, orders[-1]))
+        segments = cover(equation, 0, *equation.interior, reach, singular=domain.has_centre)
+        chain = Chain(
+            dim,
+            segments,
+            centre_start if domain.has_centre else lambda v, o, _: (0.0, *at_edge(INNER, v, o)),
+        )
+
+        def above(values: Floats, orders: Ints) -> Floats:
+            return np.stack(at_edge(OUTER, values, orders), axis=1)[:, None]
+
+        return roots_below(dim, chain.ends, above, top, orders, not dirichlet)
+
+    return lowest(domain, count, on_ball if isinstance(domain, Ball | Interval) else by_series)

@@ -1,0 +1,124 @@
+"""Eigenvalues from the matching condition, counted by a Pruefer phase so that none is missed.
+
+One solution comes from the centre or the inner boundary, and one from the outer. Their phases add
+to (j + 1) pi exactly at the j-th eigenvalue of an order, and pass that level only once.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..._types import ConvergenceError, Floats, Ints
+from .equation import INNER, OUTER, RadialEquation
+from .frobenius import (
+    Chain,
+    Reach,
+    TruncatedSeries,
+    centre_start,
+    cover,
+    layer_segments,
+    layer_start,
+)
+from .modes import separation, wavenumber
+
+Ends = Callable[[Floats, Ints], Floats]  # as Chain.ends
+
+
+def matched_chains(equation: RadialEquation, dirichlet: bool, reach: Reach) -> tuple[Chain, Chain]:
+    """From below and from above, meeting at the edge of the outer layer."""
+    dim, centre = equation.domain.dim, equation.domain.has_centre
+    interior = cover(equation, 0, *equation.interior, reach, singular=centre)
+    above = Chain(
+        dim, layer_segments(equation, OUTER, reach), layer_start(equation, OUTER, dirichlet)
+    )
+    if centre:
+        return Chain(dim, interior, centre_start), above
+    start = layer_start(equation, INNER, dirichlet)
+    return Chain(dim, layer_segments(equation, INNER, reach) + interior, start), above
+
+
+def _phase(ends: Floats, slope_unit: Floats) -> Floats:
+    negative = ends[:, :, 0] < 0
+    zeros = (negative[:, 1:] != negative[:, :-1]).sum(axis=1) + negative[:, 0]
+    u, v = (ends[:, -1, :2] * np.where(negative[:, -1:], -1, 1)).T
+    return np.asarray(np.pi * zeros + np.arctan2(abs(u), v / slope_unit))
+
+
+def roots_below(
+    dim: int, below: Ends, above: Ends, top: float, orders: Ints, has_constant: bool
+) -> tuple[Floats, Ints]:
+    from scipy.optimize.elementwise import find_root
+
+    def turns(k: Floats, order: Floats, level: Floats | float = 0.0) -> Any:
+        values = k**2 / (2 * (dim + 2))
+        unit = k + 0.05 * largest
+        return (
+            _phase(below(values, order), unit) + _phase(above(values, order), -unit)
+        ) / np.pi - level
+
+    largest = float(wavenumber(dim, top))
+    scan = np.linspace(0, largest, 7)
+    scanned = turns(np.tile(scan[1:], len(orders)), orders.repeat(6)).reshape(-1, 6)
+    counts = scanned[:, -1].astype(int)
+    order = orders.repeat(counts)
+    level = np.arange(len(order)) - (counts.cumsum() - counts).repeat(counts) + 1.0
+    # The constant function is known exactly, and its root lies on the bracket's edge.
+    sought = ~(has_constant & (order == 0) & (level == 1))
+    values = np.zeros(len(order))
+    if sought.any():
+        cell = (scanned.repeat(counts, 0) >= level[:, None]).argmax(axis=1)[sought]
+        bracket = scan[cell], scan[cell + 1]
+        found = find_root(
+            turns, bracket, args=(order[sought], level[sought]), tolerances={"xrtol": 1e-14}
+        )
+        if not found.success.all() or abs(found.f_x).max() > 0.25:
+            raise ConvergenceError("the matching condition has lost a root: use more terms")
+        values[sought] = found.x**2 / (2 * (dim + 2))
+    return values, order
+
+
+def frobenius_values(
+    equation: RadialEquation, dirichlet: bool, terms: int | None, top: float, orders: Ints
+) -> tuple[Floats, Ints]:
+    dim = equation.domain.dim
+    below, above = matched_chains(equation, dirichlet, Reach(top, separation(dim, orders[-1])))
+    if terms is not None:
+        above = TruncatedSeries(equation, OUTER, dirichlet, terms)
+    return roots_below(dim, below.ends, above.ends, top, orders, not dirichlet)
+
+
+def radial_functions(
+    equation: RadialEquation, dirichlet: bool, values: Floats, orders: Ints, radii: Floats
+) -> Floats:
+    """The eigenfunctions' radial parts, at any scale. The Dirichlet ones are 0 where clipped."""
+    dim, domain = equation.domain.dim, equation.domain
+    reach = Reach(values.max(), separation(dim, orders.max()))
+    below, above = matched_chains(equation, dirichlet, reach)
+    lower, upper = below.ends(values, orders)[:, -1], above.ends(values, orders)[:, -1]
+    weights = np.column_stack([np.ones(len(values)), 1 / (1 + wavenumber(dim, values) ** 2)])
+    weighted = upper[:, :2] * weights
+    ratio = np.vecdot(lower[:, :2], weighted) / np.vecdot(upper[:, :2], weighted)
+
+    result = np.zeros((len(radii), len(values)))
+    shares = np.maximum(domain.depth_at(radii), 0) / equation.eps
+    inside = shares >= 1
+    if inside.any():
+        result[inside] = below.at(values, orders, *below.locate(0, radii[inside]), lower[:, 2])
+    for side in equation.sides:
+        chain, unit, factor = (
+            (above, upper[:, 2], ratio) if side == OUTER else (below, lower[:, 2], 1.0)
+        )
+        layer = ~inside & ((radii > np.mean(equation.interior)) == (side == OUTER))
+        elliptic = shares > equation.degenerate_share
+        pieces = [(chain, layer & elliptic)]
+        if not dirichlet:
+            outward = layer_segments(equation, side, reach, end=0.0)
+            pieces.append(
+                (Chain(dim, outward, layer_start(equation, side, False)), layer & ~elliptic)
+            )
+        for piece, chosen in pieces:
+            if chosen.any():
+                places = piece.locate(side, np.arcsin(shares[chosen]))
+                result[chosen] = factor * piece.at(values, orders, *places, unit)
+    return result

@@ -1,0 +1,1 @@
+"""The weights W of a set of neighbourhoods, stored or matrix-free."""
