@@ -1,8 +1,9 @@
 """Learning from data on a manifold: LLE, its spectrum, and regression that respects curvature."""
 
 # Names load on first use, so that a search does not wait for SciPy or scikit-learn.
+from ._base.errors import ConvergenceError
+from ._base.storage import _blank as _blank  # pickles name it
 from ._kernels import backend
-from ._types import ConvergenceError
 lazy from . import distributed as distributed
 lazy from . import studies as studies
 lazy from . import theory

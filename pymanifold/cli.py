@@ -11,10 +11,11 @@ from zipfile import BadZipFile
 import numpy as np
 
 from ._base import plot
+from ._base.errors import ConvergenceError
 from ._base.progress import progress_bar
 from ._kernels import backend, simd_level
 from ._kernels.threads import thread_count
-from ._types import ConvergenceError, Floats
+from ._types import Floats
 
 _PAPER_SIZES = {"interval": (20_000, 8), "disc": (400, 48)}  # grid and count
 _QUIET_SECONDS = 1.0

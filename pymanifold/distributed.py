@@ -40,7 +40,7 @@ class _Rows(NamedTuple):
     ids: Ints
     values: Any
 
-    def take(self, chosen: Any) -> "_Rows":
+    def take(self, chosen: Any) -> _Rows:
         return _Rows(self.ids[chosen], self.values[chosen])
 
 

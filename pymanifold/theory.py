@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from ._base.storage import Result
 from ._base.validation import as_choice, as_count, as_floats, as_positive
-from ._types import Floats, Ints, Result, public
+from ._types import Floats, Ints
 
 __all__ = [
     "Uniqueness",
@@ -141,7 +142,6 @@ def plane_curve_solution(
     return hypersurface_solution(_shaped(kappa, "kappa", ()), value, gradient, hessian, **options)
 
 
-@public
 @dataclass(frozen=True, repr=False, eq=False)
 class Uniqueness(Result):
     """Whether a linear fit on a patch has one solution.

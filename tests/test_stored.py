@@ -101,9 +101,25 @@ METHODS = {
     "inverse_transform": lambda model, queries: model.inverse_transform(model.transform(queries)),
     "flat_directions": lambda diagnosis, _: diagnosis.flat_directions(0),
 }
-ATTRIBUTES = """embedding_ eigenvalues_ reconstruction_error_ weights_ labels_ n_neighbors_ dim_
-    method_ ridge_ linear_ outliers_ n_features_in_ feature_names_in_ n_samples_fit_ n_neighbors
-    args volume""".split()
+ATTRIBUTES = [
+    "embedding_",
+    "eigenvalues_",
+    "reconstruction_error_",
+    "weights_",
+    "labels_",
+    "n_neighbors_",
+    "dim_",
+    "method_",
+    "ridge_",
+    "linear_",
+    "outliers_",
+    "n_features_in_",
+    "feature_names_in_",
+    "n_samples_fit_",
+    "n_neighbors",
+    "args",
+    "volume",
+]
 
 
 def answers(stored, queries):

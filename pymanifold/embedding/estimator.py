@@ -11,7 +11,7 @@ from .._base.estimator import Estimator
 from .._base.progress import progress_bar
 from .._base.validation import as_choice, as_points, storage_precision
 from .._kernels.threads import limit_threads
-from .._types import Floats, Sparse, public
+from .._types import Floats, Sparse
 from ..neighbors.pattern import Pattern
 from ..neighbors.spaces import DenseSpace, Rows
 from ..weights.barycentric import Ridge
@@ -22,7 +22,6 @@ from .selection import JUDGED_NEIGHBORS
 _ALGORITHMS = ("auto", "brute", "kd_tree", "ball_tree")
 
 
-@public
 class LocallyLinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # type: ignore[misc]
     """Unroll data that lies on a manifold. It takes the place of scikit-learn's class.
 

@@ -81,7 +81,7 @@ class Settings:
     metric: str
 
     @classmethod
-    def among(cls, arguments: Mapping[str, Any]) -> "Settings":
+    def among(cls, arguments: Mapping[str, Any]) -> Settings:
         return cls(*(arguments[field.name] for field in fields(cls)))
 
     def _method(self, n: int, features: int) -> Method:

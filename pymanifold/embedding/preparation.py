@@ -88,7 +88,7 @@ class Distinct(NamedTuple):
     neighbors: Ints
 
     @classmethod
-    def of(cls, space: Space, k: int) -> "Distinct":
+    def of(cls, space: Space, k: int) -> Distinct:
         """With the k nearest of each distinct point, or all if there are fewer."""
         distances, neighbors = nearest_up_to_rounding(space, k)
         everyone, first = np.arange(len(space)), _first_copies(distances, neighbors, near=True)

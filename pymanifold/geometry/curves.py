@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from .._base.storage import Result
 from .._base.validation import as_count, as_points
 from .._kernels.threads import map_chunks, serial_blas
-from .._types import Floats, Result, public
+from .._types import Floats
 from ..neighbors.index import NeighborIndex
 from ..neighbors.search import as_neighbor_count
 from .local_fit import Near, as_queries
@@ -17,7 +18,6 @@ from .pca import kernel_weights, patch_components
 _MOST_VECTORS = 6  # higher derivatives of sampled data are noise
 
 
-@public
 @dataclass(frozen=True, repr=False, eq=False)
 class FrenetFrames(Result):
     """The Frenet apparatus of a curve in R^D, at q points.

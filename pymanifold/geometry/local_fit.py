@@ -43,7 +43,7 @@ class Near(NamedTuple):
     members: Ints
 
     @classmethod
-    def of(cls, index: NeighborIndex, queries: Floats, k: int) -> "Near":
+    def of(cls, index: NeighborIndex, queries: Floats, k: int) -> Near:
         distances, members = index.nearest(k + 1, queries)
         scaled = distances if index.scale == 1 else distances * index.scale
         return cls(index.in_scale(queries), scaled, members)
@@ -51,15 +51,15 @@ class Near(NamedTuple):
     @classmethod
     def batches(
         cls, index: NeighborIndex, queries: Floats, k: int, extra: int = 0
-    ) -> Iterator[tuple[slice, "Near"]]:
+    ) -> Iterator[tuple[slice, Near]]:
         """Of bounded size, given `extra` numbers of working space for each query."""
         for part in chunks(len(queries), _NUMBERS_AT_ONCE // (max(k, 8) + extra)):
             yield part, cls.of(index, queries[part], k)
 
-    def take(self, rows: Any) -> "Near":
+    def take(self, rows: Any) -> Near:
         return Near(*(array[rows] for array in self))
 
-    def first(self, k: int) -> "Near":
+    def first(self, k: int) -> Near:
         columns = (np.ascontiguousarray(array[:, : k + 1]) for array in self[1:])
         return Near(self.queries, *columns)
 

@@ -6,15 +6,15 @@ from typing import Any, Literal
 import numpy as np
 
 from .._base.memory import require_memory
+from .._base.storage import Result
 from .._base.validation import as_count, as_points
-from .._types import Floats, Result, public
+from .._types import Floats
 from ..neighbors.index import NeighborIndex
 from ..neighbors.search import as_neighbor_count
 from .local_fit import Form, Near, Samples, as_queries, fit_locally
 from .scale import intrinsic_dimension, least_patch, quadratic_terms
 
 
-@public
 @dataclass(frozen=True, repr=False, eq=False)
 class LocalGeometry(Result):
     """Frames and curvature of an m-manifold in R^D, at q points.

@@ -36,7 +36,7 @@ class Solved(NamedTuple):
 
 def rounding_share(ambient: int) -> float:
     """A singular value below this share of the largest is the decomposition's own rounding."""
-    return EPSILON * (4 + math.sqrt(ambient))
+    return 4 * EPSILON * (4 + math.sqrt(ambient))
 
 
 class _Centred:

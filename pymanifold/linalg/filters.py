@@ -38,7 +38,7 @@ class Filter:
     longest_cycle: int
 
     @classmethod
-    def design(cls, wanted: Floats, cut: float, unwanted: Floats) -> "Filter":
+    def design(cls, wanted: Floats, cut: float, unwanted: Floats) -> Filter:
         """The filter that best separates `wanted` from `unwanted` and the real line up to `cut`."""
         low = min(unwanted.real.min(), cut - 1e-3)
         centre, radius, split = (cut + low) / 2, (cut - low) / 2, len(wanted)

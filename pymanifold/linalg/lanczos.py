@@ -4,9 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from .._base.errors import ConvergenceError
 from .._base.memory import require_memory
 from .._kernels.threads import map_chunks
-from .._types import ConvergenceError, Floats
+from .._types import Floats
 
 Map = Callable[[Floats], Floats]  # on rows
 

@@ -10,11 +10,12 @@ from typing import Protocol
 
 import numpy as np
 
+from .._base.errors import ConvergenceError
 from .._base.memory import fits, require_memory
 from .._base.progress import report
 from .._kernels.protocol import Resolvent
 from .._kernels.threads import chunks, interruptible, map_chunks, serial_blas
-from .._types import ConvergenceError, Floats, Sparse
+from .._types import Floats, Sparse
 from .filters import Filter, Step
 from .ritz import Eigenpairs, Projection, eigenpairs_of, real_eigenbasis, residual_norms
 

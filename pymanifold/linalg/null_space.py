@@ -12,10 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._base.errors import ConvergenceError
 from .._base.memory import require_memory
 from .._base.progress import report
 from .._kernels.threads import interruptible, serial_blas
-from .._types import ConvergenceError, Floats, Sparse
+from .._types import Floats, Sparse
 from .canonical import clusters, fix_basis
 from .factor import Solve, SparseSolver, pivoted_solver
 from .lanczos import Map, largest_basis, largest_eigenpairs

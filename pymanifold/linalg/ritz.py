@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._base.errors import ConvergenceError
 from .._kernels.threads import map_chunks
-from .._types import ConvergenceError, Floats, Ints
+from .._types import Floats, Ints
 from .canonical import clusters, fix_basis
 
 
@@ -83,7 +84,7 @@ class Projection(NamedTuple):
     matrix: Floats
 
     @classmethod
-    def of(cls, basis: Floats, image: Floats) -> "Projection | None":
+    def of(cls, basis: Floats, image: Floats) -> Projection | None:
         """None if the columns are dependent. `image` is the matrix times them."""
 
         def products(part: slice) -> Floats:

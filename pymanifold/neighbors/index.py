@@ -1,7 +1,7 @@
 """Exact search among dense points, and the choice of structure for it."""
 
 import math
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from .._kernels.protocol import (
     TreeSearcher,
 )
 from .._kernels.threads import map_chunks, serial_blas
-from .._types import Floats, Ints, cached_property
+from .._types import Floats, Ints
 from .pattern import Pattern
 from .ties import SAMPLED_BALLS, are_blurred, open_radii
 
@@ -76,7 +76,7 @@ class _Guide:
 
     @classmethod
     @serial_blas()
-    def of(cls, points: Floats) -> "_Guide | None":
+    def of(cls, points: Floats) -> _Guide | None:
         sample = spread_sample(points, 96)
         centre = sample.mean(axis=0)
         sample = sample - centre

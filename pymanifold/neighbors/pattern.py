@@ -17,26 +17,26 @@ class Pattern(NamedTuple):
     indices: Ints
 
     @classmethod
-    def of_table(cls, table: Ints) -> "Pattern":
+    def of_table(cls, table: Ints) -> Pattern:
         """Rows of equal length, in the order given."""
         indptr = np.arange(len(table) + 1, dtype=np.int64) * table.shape[1]
         return cls(indptr, np.ascontiguousarray(table, np.int32).ravel())
 
     @classmethod
-    def of_neighbors(cls, neighbors: Ints, diagonal: bool) -> "Pattern":
+    def of_neighbors(cls, neighbors: Ints, diagonal: bool) -> Pattern:
         """The sorted rows of a square matrix."""
         table = np.empty((len(neighbors), neighbors.shape[1] + diagonal), np.int32)
         kernels().assemble_pattern(np.ascontiguousarray(neighbors), table)
         return cls.of_table(table)
 
     @classmethod
-    def of_counts(cls, counts: Ints) -> "Pattern":
+    def of_counts(cls, counts: Ints) -> Pattern:
         """Room for a kernel to fill, from a zero and then the length of each row."""
         indptr = counts.cumsum()
         return cls(indptr, np.empty(indptr[-1], np.int32))
 
     @classmethod
-    def of_matrix(cls, matrix: Sparse) -> "Pattern":
+    def of_matrix(cls, matrix: Sparse) -> Pattern:
         return cls(
             np.ascontiguousarray(matrix.indptr, np.int64),
             np.ascontiguousarray(matrix.indices, np.int32),
@@ -51,7 +51,7 @@ class Pattern(NamedTuple):
         """The row of each entry."""
         return np.arange(len(self.indptr) - 1).repeat(self.counts)
 
-    def where(self, kept: Bools) -> "Pattern":
+    def where(self, kept: Bools) -> Pattern:
         return Pattern(np.append(0, kept.cumsum())[self.indptr], self.indices[kept])
 
     def times(self, values: Floats | None, x: Floats) -> Floats:

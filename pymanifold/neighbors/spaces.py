@@ -43,7 +43,7 @@ class Space(ABC):
         """The distances between pairs of the points. Where one is unknown, it is the largest."""
 
     @abstractmethod
-    def subset(self, kept: Ints) -> "Space": ...
+    def subset(self, kept: Ints) -> Space: ...
 
     def widest_search(self) -> int:
         """The most neighbours that every point is known to have."""

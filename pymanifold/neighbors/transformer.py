@@ -9,13 +9,12 @@ from sklearn.utils.validation import check_is_fitted
 from .._base.estimator import Estimator
 from .._base.validation import as_choice, as_count
 from .._kernels.threads import limit_threads
-from .._types import Sparse, public
+from .._types import Sparse
 from .pattern import Pattern
 from .search import coordinate_space
 from .spaces import Rows, unit_rows
 
 
-@public
 class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # type: ignore[misc]
     """Turn X into its graph of nearest neighbours, for estimators with `metric="precomputed"`.
 

@@ -2,11 +2,12 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._base.memory import require_memory
+from .._base.storage import Result
 from .._base.validation import (
     EPSILON,
     as_count,
@@ -18,11 +19,10 @@ from .._base.validation import (
     storage_precision,
 )
 from .._kernels.threads import serial_blas
-from .._types import Deferred, Floats, Result, public
+from .._types import Floats
 from ..linalg.centred import Decomposition, Solved, decompose, rounding_share
 
 
-@public
 @dataclass(frozen=True, repr=False, eq=False)
 class AffineFit(Result):
     """The least-squares fit y = X @ coef.T + intercept, with the least norm among equals.
@@ -40,10 +40,7 @@ class AffineFit(Result):
     intercept: Any
     rank: int
     singular_values: Floats
-    directions: Floats = field(default=cast(Floats, Deferred()), repr=False)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"directions": self.directions}
+    directions: Floats = field(repr=False)
 
     @property
     def flat_directions(self) -> Floats:
@@ -136,7 +133,7 @@ def affine_fit(X: Any, y: Any, sample_weight: Any = None) -> AffineFit:
     if rescaled := x_scale != 1 or y_scale != 1:
         points, targets = points * x_scale, targets * y_scale
     means, coef, values, real, rows = least_squares(
-        points, targets, weights, largest * x_scale, storage_precision(X), may_defer=True
+        points, targets, weights, largest * x_scale, storage_precision(X)
     )
     intercept = means[ambient:] - coef.dot(means[:ambient])
     if rescaled or unit != 1:

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from .._base.arrays import row_norms
+from .._base.storage import Result
 from .._kernels.threads import serial_blas
-from .._types import Bools, Floats, Ints, Result, public
+from .._types import Bools, Floats, Ints
 from ..geometry.local_fit import Form, Near, fit_locally
 from ..geometry.scale import WIDE, quadratic_terms
 from .affine import affine_fit
@@ -14,7 +15,6 @@ from .model import Model
 from .tuning import SLIGHT_RIDGE
 
 
-@public
 @dataclass(frozen=True, repr=False, eq=False)
 class Diagnosis(Result):
     """What the training data look like about each query.

@@ -19,7 +19,7 @@ from .._base.validation import (
     refuse_unreadable,
 )
 from .._kernels.threads import limit_threads
-from .._types import Floats, public
+from .._types import Floats
 from ..geometry.local_fit import Form, Samples
 from ..geometry.scale import intrinsic_dimension, quadratic_terms
 from ..geometry.surfaces import local_geometry
@@ -33,7 +33,6 @@ from .tuning import Choice, Request
 _METHODS = ("auto", "chart", "tangent", "ambient", "ridge", "noisy")
 
 
-@public
 class ManifoldRegressor(MultiOutputMixin, RegressorMixin, Estimator):  # type: ignore[misc]
     """Local regression for data on or near a manifold.
 

@@ -32,7 +32,7 @@ class Trend(NamedTuple):
     noise: Floats  # each target's residual deviation at unit weight
 
     @classmethod
-    def of(cls, samples: Samples) -> "Trend":
+    def of(cls, samples: Samples) -> Trend:
         points, targets = samples.index.scaled, samples.targets
         n, ambient = points.shape
         means, coef, _, values, rows = least_squares(

@@ -8,10 +8,12 @@ import numpy as np
 
 from .._base import plot
 from .._base.arrays import spread_sample
+from .._base.errors import ConvergenceError
 from .._base.progress import report
+from .._base.storage import Result
 from .._base.validation import as_count, as_points
 from .._kernels.threads import map_chunks, serial_blas
-from .._types import ConvergenceError, Floats, Ints, Result, public
+from .._types import Floats, Ints
 from ..neighbors.search import radius_neighbors
 from .domains import RadialDomain
 from .limit.continuum import MOST_CONTINUUM_VALUES, continuum_spectrum, eps_range, has_continuum
@@ -23,7 +25,6 @@ from .matrix import lle_spectrum
 CAVEAT = "D_eps models the matrix only to a few percent: more points do not close that gap."
 
 
-@public
 @dataclass(frozen=True, repr=False, eq=False)
 class Comparison(Result):
     """Three spectra side by side. It prints as a table.

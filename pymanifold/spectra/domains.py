@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,9 @@ from numpy.polynomial import Chebyshev
 
 from .._base.arrays import along_columns, row_norms
 from .._base.memory import require_memory
+from .._base.storage import State, Stored
 from .._base.validation import as_count, as_points, as_positive
-from .._types import Floats, Seed, cached_property, public
+from .._types import Floats, Seed
 from ..geometry.moments import ball_volume
 
 _MOST_DIMENSIONS = 20
@@ -56,8 +58,7 @@ def _shell_grid(dim: int, m: int, narrowest: float, widest: float, slack: float)
     return points
 
 
-@public
-class RadialDomain:
+class RadialDomain(Stored):
     """The manifold inner <= r <= outer with the metric dr^2 + A(r)^2 (round sphere).
 
     Its points lie on the surface of revolution (A(r) direction, height(r)), which exists if
@@ -91,11 +92,11 @@ class RadialDomain:
     def __repr__(self) -> str:
         return f"RadialDomain(dim={self.dim}, inner={self.inner:g}, outer={self.outer:g})"
 
-    def __getstate__(self) -> dict[str, Any]:
+    def _to_stored(self) -> State:
         plain = {name: getattr(self, name) for name in ("dim", "inner", "outer", "has_centre")}
         return plain | {"warp": self.warp.coef}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def _from_stored(self, state: State) -> None:
         vars(self).update(state, warp=Chebyshev(state["warp"], (state["inner"], state["outer"])))
 
     def __eq__(self, other: object) -> bool:
@@ -252,7 +253,6 @@ class _Flat(RadialDomain):
         return directions
 
 
-@public
 class Ball(_Flat):
     """The unit ball in `dim` dimensions."""
 
@@ -263,7 +263,6 @@ class Ball(_Flat):
         return f"Ball({self.dim})"
 
 
-@public
 class Disc(Ball):
     """The unit disc."""
 
@@ -274,7 +273,6 @@ class Disc(Ball):
         return "Disc()"
 
 
-@public
 class Annulus(_Flat):
     """The part of the unit disc at radius `inner` or more."""
 
@@ -285,7 +283,6 @@ class Annulus(_Flat):
         return f"Annulus({self.inner:g})"
 
 
-@public
 class Interval(_Flat):
     """The interval [0, 1]: the 1-ball of radius 1/2 about 1/2."""
 
@@ -310,7 +307,6 @@ class Interval(_Flat):
         return np.linspace(0, 1, m)[:, None]
 
 
-@public
 class SphericalCap(RadialDomain):
     """The points of the unit sphere in R^3 within `angle` of the pole (0, 0, 1)."""
 

@@ -7,14 +7,14 @@ import numpy as np
 
 from .._base.arrays import places_of
 from .._base.progress import report
+from .._base.storage import Result
 from .._base.validation import as_count, as_mask
-from .._types import Floats, Result, public
+from .._types import Floats
 from ..linalg.leftmost import leftmost_eigenpairs
 from ..weights.barycentric import Neighborhoods
 from ..weights.operator import averaging
 
 
-@public
 @dataclass(frozen=True, repr=False, eq=False)
 class Spectrum(Result):
     """Eigenpairs of (I - W) / eps^2.

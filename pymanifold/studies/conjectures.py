@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import legendre, polynomial
 
+from .._base.storage import Result
 from .._base.validation import as_count, as_floats, as_positive
-from .._types import Floats, Result, public
+from .._types import Floats
 from ..spectra.domains import Interval
 from ..spectra.limit.operator import LimitOperator
 from ..weights.linear_operator import lle_operator
@@ -16,7 +17,6 @@ from ..weights.linear_operator import lle_operator
 _SERIES_TERMS = 90
 
 
-@public
 @dataclass(frozen=True, repr=False, eq=False)
 class QuadraticForms(Result):
     """Both sides of Conjecture 1, each over eps^2.

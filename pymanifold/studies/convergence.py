@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from .._base import plot
+from .._base.storage import Result
 from .._base.validation import as_count
-from .._types import Floats, Ints, Result, public
+from .._types import Floats, Ints
 from ..spectra.compare import CAVEAT, compare_spectra
 from ..spectra.domains import RadialDomain
 from ..spectra.limit.operator import LimitOperator
 
 
-@public
 @dataclass(frozen=True, repr=False, eq=False)
 class ConvergenceStudy(Result):
     """One entry for each pair of grid and eps. It prints as a table.

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from .._base import plot
+from .._base.storage import Result
 from .._base.validation import as_floats, as_points
-from .._types import Floats, Result, Seed, public
+from .._types import Floats, Seed
 from ..regression.affine import affine_fit
 
 
-@public
 @dataclass(frozen=True, repr=False, eq=False)
 class ImageStudy(Result):
     """Figures 3 and 4 and Table 1. It prints as that table.

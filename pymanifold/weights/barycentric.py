@@ -125,7 +125,7 @@ class Neighborhoods:
     @classmethod
     def of(
         cls, X: Any, eps: float | None, n_neighbors: int | None, dim: int | None, c: float | None
-    ) -> "Neighborhoods":
+    ) -> Neighborhoods:
         index = NeighborIndex(as_points(X, scan=False), storage_precision(X))
         eps, k, dim = checked_reach(index.points.shape, eps, n_neighbors, dim)
         nearest = None

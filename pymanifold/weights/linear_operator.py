@@ -1,12 +1,13 @@
 """I - W as a SciPy `LinearOperator`."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator
 
 from .._base.arrays import places_of, spread_sample
-from .._types import Floats, Sparse, cached_property
+from .._types import Floats, Sparse
 from ..neighbors.pattern import Pattern
 from .barycentric import Neighborhoods
 from .operator import Averaging, Stored, matrix_free

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ from .._base.arrays import places_of, spread_sample
 from .._base.memory import require_memory
 from .._kernels import kernels
 from .._kernels.protocol import BLOCK_ROWS, Resolvent
-from .._types import Bools, Floats, Ints, Sparse, cached_property
+from .._types import Bools, Floats, Ints, Sparse
 from ..linalg.factor import SparseResolvent
 from ..neighbors.index import NeighborIndex
 from ..neighbors.pattern import Pattern, refuse_isolated
@@ -77,7 +77,7 @@ class _Blocks(NamedTuple):
     values: Floats
 
     @classmethod
-    def of(cls, matrix: Sparse) -> "_Blocks":
+    def of(cls, matrix: Sparse) -> _Blocks:
         rows = *Pattern.of_matrix(matrix), matrix.data, BLOCK_ROWS
         counts = np.zeros(1 + -(-matrix.shape[0] // BLOCK_ROWS), np.int64)
         kernels().stack_rows(*rows, counts, None, None)

@@ -31,7 +31,7 @@ class Windows(ABC):
         """The count of each point's neighbours, and the sums of their offsets h and of h h'."""
 
     @abstractmethod
-    def subset(self, keep: Bools) -> "Windows":
+    def subset(self, keep: Bools) -> Windows:
         """The same balls among fewer points. `keep` is in this object's order."""
 
     def _sums(self, columns: list[Floats], level: float, slope: float) -> Floats:
@@ -52,7 +52,7 @@ class Line(Windows):
         self._groups = np.append(np.flatnonzero(np.diff(cells, prepend=-1)), len(cells))
 
     @classmethod
-    def of(cls, x: Floats, eps: float) -> "Line | None":
+    def of(cls, x: Floats, eps: float) -> Line | None:
         order = np.argsort(x, kind="stable")
         positions = x[order]
         radii = open_radii(eps, abs(positions))
@@ -97,7 +97,7 @@ class Line(Windows):
         second = sums[np.arange(len(group)), group % 3] - (self._positions - origins[group]) * first
         return np.diff(self._windows)[:, 0] - 1.0, first[:, None], second[:, None, None]
 
-    def subset(self, keep: Bools) -> "Line":
+    def subset(self, keep: Bools) -> Line:
         windows = np.append(0, keep.cumsum())[self._windows[keep]].astype(np.int32)
         return Line(self._positions[keep], windows, self.order[keep], self._eps)
 
@@ -128,7 +128,7 @@ class Lattice(Windows):
         self._positions = sites[:, -1].astype(np.int32)
 
     @classmethod
-    def of(cls, points: Floats, eps: float) -> "Lattice | None":
+    def of(cls, points: Floats, eps: float) -> Lattice | None:
         n, dimension = points.shape
         if np.diff(np.sort(spread_sample(points[:, 0], 4096))).all():
             return None  # no two share a line
@@ -187,7 +187,7 @@ class Lattice(Windows):
             )
         return count, first, second
 
-    def subset(self, keep: Bools) -> "Lattice":
+    def subset(self, keep: Bools) -> Lattice:
         return Lattice(self._sites[keep], self._shape, self._stencil, self.order[keep], self.units)
 
 

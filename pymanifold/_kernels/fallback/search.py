@@ -167,7 +167,7 @@ class Screen(ProductSearcher):
         self._centre, self._centred = centre, points - centre
         self._norms = np.einsum("nd,nd->n", self._centred, self._centred)
 
-    def for_balls(self) -> "Screen":
+    def for_balls(self) -> Screen:
         return self
 
     def _candidates(self, queries: Floats, bound: int | Floats) -> Pairs:

@@ -7,7 +7,8 @@ the boundary condition adds two links in front. So no root is sought, and none c
 
 import numpy as np
 
-from ..._types import ConvergenceError, Floats, Ints
+from ..._base.errors import ConvergenceError
+from ..._types import Floats, Ints
 
 
 def ball_wavenumbers(

@@ -5,9 +5,10 @@ from itertools import pairwise
 
 import numpy as np
 
+from ..._base.errors import ConvergenceError
 from ..._base.validation import as_count, as_positive
 from ..._kernels.threads import map_chunks, serial_blas
-from ..._types import ConvergenceError, Floats
+from ..._types import Floats
 from ...geometry.moments import degenerate_angle
 from ..domains import Ball, Interval, RadialDomain
 from .collocation import Core, Element, Piece, window_pieces

@@ -13,8 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._base.errors import ConvergenceError
 from ..._kernels import kernels
-from ..._types import ConvergenceError, Floats, Ints
+from ..._types import Floats, Ints
 from ...geometry.moments import degenerate_angle
 from ..domains import RadialDomain
 from .equation import RadialEquation, Terms

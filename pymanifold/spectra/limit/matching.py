@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ..._types import ConvergenceError, Floats, Ints
+from ..._base.errors import ConvergenceError
+from ..._types import Floats, Ints
 from .equation import INNER, OUTER, RadialEquation
 from .frobenius import (
     Chain,

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from ..._base.storage import Result
 from ..._base.validation import as_count
-from ..._types import Floats, Ints, Result, public
+from ..._types import Floats, Ints
 from ...geometry.moments import ball_volume
 from ..domains import RadialDomain
 
 MOST_VALUES = 2000
 
 
-@public
 @dataclass(frozen=True, repr=False, eq=False)
 class RadialSpectrum(Result):
     """Eigenvalues on a radial domain.

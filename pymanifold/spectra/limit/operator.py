@@ -2,15 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from ..._base.memory import require_memory
+from ..._base.storage import Result, State, Stored
 from ..._base.validation import as_choice, as_count, as_floats, as_positive
 from ..._kernels.threads import map_chunks, serial_blas
-from ..._types import Bools, Floats, Ints, Result, cached_property, public
+from ..._types import Bools, Floats, Ints
 from ...geometry.moments import degenerate_angle, layer_coefficients
 from ..domains import RadialDomain
 from .energy import rayleigh_quotient
@@ -25,7 +26,6 @@ from .weight import LayerWeight, Rule, interior_rule
 _LEAST_EPS, _MOST_EPS = 1e-6, 0.9
 
 
-@public
 @dataclass(frozen=True, repr=False, eq=False)
 class Coefficients(Result):
     """D_eps f = normal f_nn + tangential (Laplacian f - f_nn) + drift f_n, with n outward.
@@ -41,8 +41,7 @@ class Coefficients(Result):
     drift: Floats
 
 
-@public
-class LimitOperator:
+class LimitOperator(Stored):
     """The paper's D_eps on a radial domain.
 
     It models the LLE matrix to a few percent, and is not its exact limit: `continuum_spectrum`
@@ -72,8 +71,11 @@ class LimitOperator:
     def __repr__(self) -> str:
         return f"LimitOperator({self.domain!r}, eps={self.eps:g}, density={self.density:.6g})"
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.domain, self.eps, self.density)
+    def _to_stored(self) -> State:
+        return {"domain": self.domain, "eps": self.eps, "density": self.density}
+
+    def _from_stored(self, state: State) -> None:
+        LimitOperator.__init__(self, **state)
 
     @cached_property
     def _layers(self) -> dict[int, LayerWeight]:
@@ -288,7 +290,7 @@ class LimitOperator:
         boundary: str = "regular",
         method: str = "frobenius",
         terms: int | None = None,
-    ) -> "OperatorSpectrum":
+    ) -> OperatorSpectrum:
         """The lowest eigenvalues, to 1e-10 or better, with none missed.
 
         Args:
@@ -338,7 +340,6 @@ class LimitOperator:
         return result.T
 
 
-@public
 @dataclass(frozen=True, repr=False, eq=False)
 class OperatorSpectrum(RadialSpectrum):
     """The `values` and `orders` of a `LimitOperator`, with its eigenfunctions."""
