@@ -53,12 +53,10 @@ def _flat_rows(columns: Floats) -> Floats:
     """Orthonormal rows that span the combinations of the columns that vanish."""
     # Scaled first, so that a slight bend is not taken for none.
     lengths = np.sqrt(np.vecdot(columns.T, columns.T))
-    if len(lengths) == 1 and lengths[0] > 0:
-        return np.empty((0, 1))
     lengths[lengths == 0] = 1
     _, values, rows = np.linalg.svd(columns / lengths, full_matrices=len(columns) < len(lengths))
     flat = rows[np.count_nonzero(values > 1e-13 * values[0]) :]
-    return np.linalg.qr((flat / lengths).T)[0].T if len(flat) else flat
+    return np.linalg.qr((flat / lengths).T)[0].T
 
 
 def _covariances(forms: Floats, patch: str) -> tuple[Floats, float]:

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
 from numpy.polynomial import Chebyshev
 
-from .._base.arrays import along_columns, row_norms
+from .._base.arrays import row_norms
 from .._base.memory import require_memory
 from .._base.storage import State, Stored
 from .._base.validation import as_count, as_points, as_positive
@@ -44,18 +44,10 @@ def _invert(rising: Chebyshev, values: Floats) -> Floats:
 
 def _shell_grid(dim: int, m: int, narrowest: float, widest: float, slack: float) -> Floats:
     """The points of a cubic grid between two spheres, or within `slack` of either."""
-    side, points = np.linspace(-widest, widest, m), np.zeros((1, dim))
-    # Each point so far becomes a line along the next axis. Only the last axis meets the hole.
-    for axis in range(dim):
-        radii = np.array([widest + slack, max(narrowest - slack, 0) * (axis == dim - 1)])
-        chords = np.sqrt(np.maximum(radii**2 - np.vecdot(points, points)[:, None], 0))
-        crossings = side.searchsorted(np.hstack([-chords, chords[:, ::-1]]))
-        # A line runs outside, inside, through the hole, inside and outside.
-        runs = np.diff(crossings, prepend=0, append=m)
-        inside = np.tile([False, True, False, True, False], len(runs)).repeat(runs.ravel())
-        points = points.repeat(runs[:, 1] + runs[:, 3], 0)
-        points[:, axis] = np.broadcast_to(side, (len(runs), m))[inside.reshape(-1, m)]
-    return points
+    side = np.linspace(-widest, widest, m)
+    squares = reduce(np.add.outer, [side**2] * dim)
+    inside = (max(narrowest - slack, 0) ** 2 <= squares) & (squares <= (widest + slack) ** 2)
+    return np.column_stack([side[places] for places in inside.nonzero()])
 
 
 class RadialDomain(Stored):
@@ -198,7 +190,7 @@ class RadialDomain(Stored):
         n, generator = as_count(n, "n"), np.random.default_rng(rng)
         require_memory(32.0 * n * (self.dim + 2), f"a sample of n = {n:,}", "ask for fewer points")
         directions = generator.standard_normal((n, self.dim))
-        along_columns(np.divide, directions, row_norms(directions))
+        directions /= row_norms(directions)[:, None]
         return self._at_volume(generator.random(n), directions)
 
     def grid(self, m: int) -> Floats:
@@ -249,8 +241,7 @@ class _Flat(RadialDomain):
 
     def _at_volume(self, shares: Floats, directions: Floats) -> Floats:
         low, high = self.inner**self.dim, self.outer**self.dim
-        along_columns(np.multiply, directions, (low + shares * (high - low)) ** (1 / self.dim))
-        return directions
+        return directions * (low + shares[:, None] * (high - low)) ** (1 / self.dim)
 
 
 class Ball(_Flat):

@@ -46,7 +46,6 @@ def matrix_drift(dim: int) -> float:
     )
 
 
-@cache
 def _edge_layer(dim: int, model: str) -> Layer:
     """The coefficients that the boundary condition keeps."""
     normal, tangential, drift = layer_coefficients(dim, np.array(degenerate_angle(dim)))

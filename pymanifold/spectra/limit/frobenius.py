@@ -8,7 +8,6 @@ layer and in the radius outside. Each segment's Taylor coefficients come from an
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -48,11 +47,6 @@ class Segment:
 Start = Callable[[Floats, Ints, Floats], tuple[Floats | float, Floats | float, Floats | float]]
 
 
-@cache
-def _circle(points: int) -> Floats:
-    return np.exp(2j * np.pi * np.arange(points) / points)
-
-
 def _taylor(
     sample: Callable[[Floats], tuple[Terms, Floats]],
     radius: float,
@@ -64,7 +58,7 @@ def _taylor(
 
     `sample(t)` gives the equation and dr/dt. At a centre v is t u_r, and elsewhere u_r.
     """
-    t = radius * _circle(points)
+    t = radius * np.exp(2j * np.pi * np.arange(points) / points)
     with np.errstate(all="ignore"):
         equation, stretch = sample(t)
         weight = t * stretch / equation.second
@@ -203,7 +197,7 @@ class Chain:
         logs = np.column_stack([np.zeros(len(values)), ends[:, :-1, 2]])
         logs -= np.reshape(log_unit, (-1, 1))
         result = np.empty((len(t), len(values)))
-        for place in np.flatnonzero(np.bincount(places)):
+        for place in np.unique(places):
             chosen = np.flatnonzero(places == place)
             coefficients, power = series[:, place, component], exponents if place == 0 else 0.0
             if place == 0 and component == 0 and (exponents < 0).any():

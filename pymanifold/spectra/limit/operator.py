@@ -93,9 +93,7 @@ class LimitOperator(Stored):
 
     def _inside(self, radii: Floats) -> Floats:
         """The same radii, if none is outside the domain."""
-        slack = -1e-6 * self.domain.outer
-        if self.domain.depth_at(np.array([radii.min(), radii.max()])).min() < slack:
-            outside = self.domain.depth_at(radii) < slack
+        if (outside := self.domain.depth_at(radii) < -1e-6 * self.domain.outer).any():
             raise ValueError(
                 f"{outside.sum():,} points lie outside {self.domain!r}, "
                 f"the first being row {outside.argmax()}"
