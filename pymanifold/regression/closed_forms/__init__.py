@@ -1,0 +1,1 @@
+"""The limits of a linear fit on a shrinking patch. `pymanifold.theory` is their namespace."""

@@ -1,0 +1,160 @@
+"""The limit of a linear fit on a graph over its tangent space, and when the fit is unique."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..._base.storage import Result
+from ..._base.validation import as_choice, as_floats, as_positive
+from ..._types import Floats
+
+type Solution = tuple[Floats, float]
+type Polynomial = Mapping[tuple[int, ...], float]
+
+
+def _shaped(value: Any, name: str, *shapes: tuple[int, ...]) -> Floats:
+    array = as_floats(value, name)
+    if array.shape not in shapes:
+        raise ValueError(
+            f"{name} must have shape {' or '.join(map(str, shapes))}, but has {array.shape}"
+        )
+    return array
+
+
+def _as_forms(second_forms: Any) -> Floats:
+    forms = as_floats(second_forms, "second_forms")
+    forms = forms[None] if forms.ndim == 2 else forms
+    if forms.ndim != 3 or forms.shape[1] != forms.shape[2] or not forms.size:
+        raise ValueError(f"second_forms must have shape (codimension, m, m), but has {forms.shape}")
+    return np.asarray((forms + forms.mT) / 2)
+
+
+def null_space(columns: Floats) -> Floats:
+    """Orthonormal rows that span the combinations of the columns that vanish."""
+    # Scaled first, so that a slight bend is not taken for none.
+    lengths = np.sqrt(np.vecdot(columns.T, columns.T))
+    lengths[lengths == 0] = 1
+    _, values, rows = np.linalg.svd(columns / lengths, full_matrices=len(columns) < len(lengths))
+    flat = rows[np.count_nonzero(values > 1e-13 * values[0]) :]
+    return np.linalg.qr((flat / lengths).T)[0].T
+
+
+def _covariances(forms: Floats, patch: str) -> tuple[Floats, float]:
+    """Of the functions x' A x / 2 on the patch of size 1, and the variance of a coordinate."""
+    m, diagonals = forms.shape[1], np.einsum("aii->ai", forms)
+    products, traces = np.einsum("aij,bij->ab", forms, forms), diagonals.sum(axis=1)
+    if as_choice(patch, "patch", ("cube", "ball", "gaussian")) == "cube":
+        return products / 18 - diagonals @ diagonals.T / 30, 1 / 3
+    if patch == "ball":
+        spread = 1 / (m + 2)
+        return (products - spread * np.outer(traces, traces)) * spread / (2 * (m + 4)), spread
+    return products / 2, 1.0
+
+
+def graph_solution(
+    second_forms: Any,
+    value: float,
+    gradient: Any,
+    hessian: Any,
+    size: float = 1.0,
+    patch: str = "cube",
+    noise: float = 0.0,
+    labels: str = "noisy",
+) -> Solution:
+    """The leading-order (w, b) in any codimension. w errs by O(size^2), and b by O(size^4).
+
+    The normal weights are the true slopes plus the regression of g's tangential Hessian on the
+    second forms, and so grow as 1 / curvature.
+
+    Args:
+        second_forms: S, of shape (codimension, m, m).
+        value: g at the origin.
+        gradient: Its gradient, tangent coordinates first.
+        hessian: Its Hessian, of shape (D, D), or just the tangential block.
+        size: The half-width of the cube, the radius of the ball or the Gaussian's deviation.
+        patch: "cube", as in the paper, "ball", as a neighbour search gives, or "gaussian".
+        noise: The standard deviation of noise added to each normal coordinate.
+        labels: "noisy" evaluates g again after the noise, as the paper does. "clean" keeps the
+            labels fixed, which makes the noise a ridge.
+    """
+    forms = _as_forms(second_forms)
+    normals, m = forms.shape[:2]
+    w = _shaped(gradient, "gradient", (m + normals,)).copy()
+    bends = _shaped(hessian, "hessian", (m + normals, m + normals), (m, m))
+    size, variance = as_positive(size, "size"), as_positive(noise, "noise", or_zero=True) ** 2
+    fixed = as_choice(labels, "labels", ("noisy", "clean")) == "clean"
+    if variance == 0 and len(null_space(forms.reshape(normals, -1).T)):
+        raise ValueError(
+            "the second forms are linearly dependent, so the fit has no limit at this order: see "
+            "uniqueness, or add noise"
+        )
+    tangential = (bends[:m, :m] + bends[:m, :m].T) / 2
+    covariances, spread = _covariances(np.concatenate([forms, tangential[None]]), patch)
+    ridge = variance / size**4
+    excess = np.linalg.solve(
+        covariances[:-1, :-1] + ridge * np.eye(normals),
+        covariances[:-1, -1] - fixed * ridge * w[m:],
+    )
+    w[m:] += excess
+    unexplained = tangential.trace() - excess @ np.einsum("aii->a", forms)
+    b = _shaped(value, "value", ()) + spread * size**2 / 2 * unexplained
+    return w, float(b + (not fixed) * variance / 2 * bends[m:, m:].trace())
+
+
+def hypersurface_solution(
+    kappas: Any, value: float, gradient: Any, hessian: Any, **options: Any
+) -> Solution:
+    """Theorem 2.4, for y = sum of kappas[i] x_i^2. Each kappa is half a principal curvature.
+
+    The options are those of `graph_solution`.
+    """
+    return graph_solution(
+        np.diag(2 * as_floats(kappas, "kappas").ravel()), value, gradient, hessian, **options
+    )
+
+
+def plane_curve_solution(
+    kappa: float, value: float, gradient: Any, hessian: Any, **options: Any
+) -> Solution:
+    """Equation (2.1), for y = kappa x^2. The options are those of `graph_solution`."""
+    return hypersurface_solution(_shaped(kappa, "kappa", ()), value, gradient, hessian, **options)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Uniqueness(Result):
+    """Whether a linear fit on a patch has one solution.
+
+    Attributes:
+        unique: The patch lies in no affine hyperplane.
+        bounded: The second forms are independent, so w stays finite as the patch shrinks.
+        flat_directions: Orthonormal rows, in all D coordinates, along which w is free.
+    """
+
+    unique: bool
+    bounded: bool
+    flat_directions: Floats
+
+
+def uniqueness(graph: Any) -> Uniqueness:
+    """Theorem 2.5, made exact: a flat direction need not be a coordinate.
+
+    Args:
+        graph: Second forms, of shape (codimension, m, m), or for each normal coordinate its
+            polynomial in x.
+    """
+    if isinstance(graph, Sequence) and graph and all(isinstance(y, Mapping) for y in graph):
+        monomials = sorted({powers for y in graph for powers in y})
+        if len({len(powers) for powers in monomials}) != 1 or min(map(sum, monomials)) < 2:
+            raise ValueError(
+                "graph's polynomials must share their variables, and start at degree 2"
+            )
+        table = as_floats([[y.get(powers, 0.0) for y in graph] for powers in monomials], "graph")
+        m, quadratic = len(monomials[0]), table * (np.sum(monomials, axis=1) == 2)[:, None]
+    else:
+        forms = _as_forms(graph)
+        m, table = forms.shape[1], forms.reshape(len(forms), -1).T
+        quadratic = table
+    flat = null_space(table)
+    return Uniqueness(not len(flat), not len(null_space(quadratic)), np.pad(flat, ((0, 0), (m, 0))))
