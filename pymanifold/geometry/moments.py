@@ -1,6 +1,8 @@
 """Moments of the unit ball cut by a boundary at depth s, and the coefficients of D_eps.
 
 The argument is the angle arcsin(s), in which everything is analytic. It may be complex.
+
+The coefficients: Wu and Wu, "When Locally Linear Embedding Hits Boundary", JMLR 24, 2023.
 """
 
 import math
@@ -49,7 +51,7 @@ def layer_coefficients(dim: int, angle: Floats) -> Layer:
 
 
 def normal_slope(dim: int, angle: float) -> float:
-    """d phi_N / ds, by a complex step."""
+    """d phi_N / ds, by a complex step (Squire and Trapp, SIAM Review 40, 1998)."""
     return float(
         layer_coefficients(dim, np.array(angle + 1e-30j)).normal.imag * 1e30 / math.cos(angle)
     )

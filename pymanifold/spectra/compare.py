@@ -180,9 +180,9 @@ def _closest_functions(spectrum: OperatorSpectrum, points: Floats, rows: Floats)
     best, coefficients = np.zeros(len(rows)), np.zeros_like(overlaps)
     for space in (np.flatnonzero(spectrum.values == value) for value in np.unique(spectrum.values)):
         fitted = np.linalg.lstsq(gram[np.ix_(space, space)], overlaps[space])[0]
-        held = (fitted.conj() * overlaps[space]).sum(axis=0).real
-        better = held > best
-        best[better], coefficients[:, better] = held[better], 0
+        captured = (fitted.conj() * overlaps[space]).sum(axis=0).real
+        better = captured > best
+        best[better], coefficients[:, better] = captured[better], 0
         coefficients[np.ix_(space, better)] = fitted[:, better]
     return np.asarray(coefficients.T @ functions)
 

@@ -182,8 +182,8 @@ class RadialDomain(Stored):
         """Each point's distance to the boundary, along the manifold. Outside it is negative."""
         return self.depth_at(self.radii(X))
 
-    def _at_volume(self, shares: Floats, directions: Floats) -> Floats:
-        return self.embed(_invert(self._enclosed, shares * self.volume), directions)
+    def _at_volume(self, fractions: Floats, directions: Floats) -> Floats:
+        return self.embed(_invert(self._enclosed, fractions * self.volume), directions)
 
     def sample(self, n: int, rng: Seed = None) -> Floats:
         """n independent, uniformly distributed points. `rng` is a seed or a generator."""
@@ -239,9 +239,9 @@ class _Flat(RadialDomain):
     def widest(self) -> float:
         return self.outer
 
-    def _at_volume(self, shares: Floats, directions: Floats) -> Floats:
+    def _at_volume(self, fractions: Floats, directions: Floats) -> Floats:
         low, high = self.inner**self.dim, self.outer**self.dim
-        return directions * (low + shares[:, None] * (high - low)) ** (1 / self.dim)
+        return directions * (low + fractions[:, None] * (high - low)) ** (1 / self.dim)
 
 
 class Ball(_Flat):
@@ -289,8 +289,8 @@ class Interval(_Flat):
     def _centred(self, X: Any) -> Floats:
         return super()._centred(X) - 0.5
 
-    def _at_volume(self, shares: Floats, directions: Floats) -> Floats:
-        return shares[:, None]
+    def _at_volume(self, fractions: Floats, directions: Floats) -> Floats:
+        return fractions[:, None]
 
     def grid(self, m: int) -> Floats:
         """`linspace(0, 1, m)` as a column."""

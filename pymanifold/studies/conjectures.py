@@ -91,10 +91,10 @@ def perturbed_energy(
 
     def derivative(order: int) -> Floats:
         total = np.zeros(t.shape)
-        for share, exponent, series in parts:
+        for amplitude, exponent, series in parts:
             powers = np.arange(len(series)) + exponent
             factors = np.prod(powers[:, None] - np.arange(order), axis=1)
-            total += share * polynomial.polyval(t, series * factors) * t ** (exponent - order)
+            total += amplitude * polynomial.polyval(t, series * factors) * t ** (exponent - order)
         return total / eps**order
 
     # w's singular factor is put in from t, which has digits that x has lost.

@@ -33,7 +33,7 @@ def _as_forms(second_forms: Any) -> Floats:
 
 def null_space(columns: Floats) -> Floats:
     """Orthonormal rows that span the combinations of the columns that vanish."""
-    # Scaled first, so that a slight bend is not taken for none.
+    # Scaled first, so that a slight curvature is not taken for none.
     lengths = np.sqrt(np.vecdot(columns.T, columns.T))
     lengths[lengths == 0] = 1
     _, values, rows = np.linalg.svd(columns / lengths, full_matrices=len(columns) < len(lengths))
@@ -82,7 +82,7 @@ def graph_solution(
     forms = _as_forms(second_forms)
     normals, m = forms.shape[:2]
     w = _shaped(gradient, "gradient", (m + normals,)).copy()
-    bends = _shaped(hessian, "hessian", (m + normals, m + normals), (m, m))
+    second = _shaped(hessian, "hessian", (m + normals, m + normals), (m, m))
     size, variance = as_positive(size, "size"), as_positive(noise, "noise", or_zero=True) ** 2
     fixed = as_choice(labels, "labels", ("noisy", "clean")) == "clean"
     if variance == 0 and len(null_space(forms.reshape(normals, -1).T)):
@@ -90,7 +90,7 @@ def graph_solution(
             "the second forms are linearly dependent, so the fit has no limit at this order: see "
             "uniqueness, or add noise"
         )
-    tangential = (bends[:m, :m] + bends[:m, :m].T) / 2
+    tangential = (second[:m, :m] + second[:m, :m].T) / 2
     covariances, spread = _covariances(np.concatenate([forms, tangential[None]]), patch)
     ridge = variance / size**4
     excess = np.linalg.solve(
@@ -100,7 +100,7 @@ def graph_solution(
     w[m:] += excess
     unexplained = tangential.trace() - excess @ np.einsum("aii->a", forms)
     b = _shaped(value, "value", ()) + spread * size**2 / 2 * unexplained
-    return w, float(b + (not fixed) * variance / 2 * bends[m:, m:].trace())
+    return w, float(b + (not fixed) * variance / 2 * second[m:, m:].trace())
 
 
 def hypersurface_solution(

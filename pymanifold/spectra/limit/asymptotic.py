@@ -13,7 +13,7 @@ from ..domains import Ball, Interval, RadialDomain
 from .ball import ball_wavenumbers
 from .collocation import Element, window_pieces
 from .equation import INNER, OUTER, RadialEquation, as_density, as_domain, is_dirichlet
-from .frobenius import Chain, Reach, centre_start, cover
+from .frobenius import PiecewiseSeries, SpectralBounds, centre_start, subdivide
 from .matching import roots_below
 from .modes import RadialSpectrum, as_value_count, lowest, separation
 
@@ -38,8 +38,8 @@ def matrix_drift(dim: int) -> float:
     # The far end is no boundary: rows there are left as those of a whole ball, and lose mass.
     whole = np.argmin(abs(depths - 5.5))
     mass, first, second = np.where(depths < 1, moments, moments[:, whole, None])
-    tilt = first / second
-    weights = (parts[0] - tilt[:, None] * parts[1]) / (mass - tilt * first)[:, None]
+    correction = first / second
+    weights = (parts[0] - correction[:, None] * parts[1]) / (mass - correction * first)[:, None]
     null = np.linalg.svd(np.eye(len(depths)) - weights)[0][:, -1]
     return float(
         null @ layer_coefficients(dim, np.arcsin(np.minimum(depths, 1))).drift / null.sum()
@@ -90,9 +90,9 @@ def limit_spectrum(
         return wavenumbers**2 / unit, orders
 
     def by_series(top: float, orders: Ints) -> tuple[Floats, Ints]:
-        reach = Reach(top, separation(dim, orders[-1]))
-        segments = cover(equation, 0, *equation.interior, reach, singular=domain.has_centre)
-        chain = Chain(
+        bounds = SpectralBounds(top, separation(dim, orders[-1]))
+        segments = subdivide(equation, 0, *equation.interior, bounds, singular=domain.has_centre)
+        solution = PiecewiseSeries(
             dim,
             segments,
             centre_start if domain.has_centre else lambda v, o, _: (0.0, *at_edge(INNER, v, o)),
@@ -101,6 +101,6 @@ def limit_spectrum(
         def above(values: Floats, orders: Ints) -> Floats:
             return np.stack(at_edge(OUTER, values, orders), axis=1)[:, None]
 
-        return roots_below(dim, chain.ends, above, top, orders, not dirichlet)
+        return roots_below(dim, solution.ends, above, top, orders, not dirichlet)
 
     return lowest(domain, count, on_ball if isinstance(domain, Ball | Interval) else by_series)

@@ -1,8 +1,10 @@
 """The Laplacian on a flat ball, under a boundary condition that may hold the eigenvalue.
 
 The radial solutions are Bessel functions of z = k * radius, with index mu = order + dim / 2 - 1.
-By their recurrence, 1 / z is an eigenvalue of a chain whose links have the weights 2 (mu + j), and
-the boundary condition adds two links in front. So no root is sought, and none can be missed.
+By their recurrence, 1 / z is an eigenvalue of a tridiagonal pencil with the weights 2 (mu + j), and
+the boundary condition adds two rows in front. So no root is sought, and none can be missed.
+
+Bessel zeros as eigenvalues: Ikebe, Kikuchi and Fujishiro, J. Comput. Appl. Math. 38, 1991.
 """
 
 import numpy as np
@@ -21,24 +23,24 @@ def ball_wavenumbers(
     """
     from scipy.linalg.lapack import dpteqr
 
-    # Beyond its turning point a Bessel function fades as Airy's does: to rounding, by this link.
+    # Beyond its turning point a Bessel function fades as Airy's does: to rounding, by this row.
     pairs = int(most + 7.6 * most ** (1 / 3)) // 2 + 4
     weights = np.arange(dim - 4.0, dim + 4 * pairs - 2, 2) + 2 * orders[:, None]
     if edge is None:
         weights += 4
     else:
         weights[:, 0], weights[:, 1] = 1 / edge[0], orders + edge[1]
-        # Order 0 has no stiffness: its second link is the constant function, and joins the others.
+        # Order 0 has no stiffness: its second row is the constant function, and joins the others.
         weights[0] = weights[0, 2] + 2 * np.arange(weights.shape[1])
         weights[0, 0] += 1 / edge[0]
     couplings = 1 / (weights[:, :-1] * weights[:, 1:])
-    # The chain's square falls into two halves, of which one is enough.
+    # The matrix's square splits into its even and odd rows, and one half is enough.
     diagonals = couplings[:, ::2] + couplings[:, 1::2]
-    neighbours = np.sqrt(couplings[:, 1:-1:2] * couplings[:, 2::2])
+    off_diagonals = np.sqrt(couplings[:, 1:-1:2] * couplings[:, 2::2])
     unused = np.empty((0, 0))
-    for diagonal, beside in zip(diagonals, neighbours, strict=True):
+    for diagonal, off_diagonal in zip(diagonals, off_diagonals, strict=True):
         # Unlike the usual solver, this one keeps the digits of small values.
-        diagonal[:], _, _, failed = dpteqr(diagonal, beside, unused)
+        diagonal[:], _, _, failed = dpteqr(diagonal, off_diagonal, unused)
         if failed:
             raise ConvergenceError("the boundary condition is too extreme: change the density")
     kept = diagonals >= most**-2

@@ -3,6 +3,8 @@
 A ball average smooths a function except at whole multiples of eps from a boundary, where it leaves
 half-integer powers on the shallow side. Elements end at those depths, and their variable is the
 square root of the distance to the deep end.
+
+Collocation: Atkinson, The Numerical Solution of Integral Equations of the Second Kind, 1997.
 """
 
 from collections.abc import Iterator
@@ -26,7 +28,7 @@ class Element:
         return _lagrange(y, self._y, np.arange(self.order))
 
 
-class Core(Element):
+class CentralElement(Element):
     """The element about the centre, where a function is even or odd in the radius.
 
     It has a node on its edge. However wide it is, that node's ball joins it to the next element.
@@ -65,8 +67,8 @@ def window_pieces(
     The substitution offset = half * sin(angle) removes those roots. A second, of the same kind,
     removes the ones at the ends of an element.
     """
-    x, shares = legendre.leggauss(nodes)
-    x, shares = np.sin(np.pi * x / 2), shares * np.cos(np.pi * x / 2) * np.pi / 2
+    x, gauss = legendre.leggauss(nodes)
+    x, gauss = np.sin(np.pi * x / 2), gauss * np.cos(np.pi * x / 2) * np.pi / 2
     first = 0
     for element in elements:
         rows = np.flatnonzero(
@@ -77,7 +79,7 @@ def window_pieces(
             np.arcsin(np.clip((end - middle) / half, -1, 1)) for end in (element.low, element.high)
         )
         angles = (high + low) / 2 + (high - low) / 2 * x
-        weights = shares * (high - low) / 2 * half * np.cos(angles)
+        weights = gauss * (high - low) / 2 * half * np.cos(angles)
         yield Piece(
             element, slice(first, first + element.order), rows, half * np.sin(angles), weights
         )

@@ -11,7 +11,7 @@ from ..._kernels.threads import map_chunks, serial_blas
 from ..._types import Floats
 from ...geometry.moments import degenerate_angle
 from ..domains import Ball, Interval, RadialDomain
-from .collocation import Core, Element, Piece, window_pieces
+from .collocation import CentralElement, Element, Piece, window_pieces
 from .equation import as_density, as_domain
 from .modes import RadialSpectrum, merge_orders, wavenumber, weyl_estimate
 
@@ -36,10 +36,10 @@ def _elements(radius: float, eps: float, cut: float, order: int, k: float) -> li
     ends = np.sort(kinks[(kinks >= 0) & (kinks < radius - 1e-3 * eps)])
     ends = ends[np.diff(ends, prepend=-eps) > 1e-6 * eps]
     layers = [Element(a, b, order + int(k * (b - a))) for a, b in pairwise(ends)]
-    return [*layers, Core(ends[-1], radius, order + int(0.6 * k * (radius - ends[-1])))]
+    return [*layers, CentralElement(ends[-1], radius, order + int(0.6 * k * (radius - ends[-1])))]
 
 
-class _Averages:
+class _IntegralOperator:
     """The rows of W at the collocation nodes, for each harmonic order."""
 
     def __init__(
@@ -72,10 +72,10 @@ class _Averages:
             second[piece.rows] += (
                 sources**2 * (plain + twice) / 2 - 2 * r * sources * once + r**2 * plain
             ).sum(axis=1)
-        self._tilt = np.where(
+        self._correction = np.where(
             self.depths < eps, first / (second + eps ** (self._dim + 3) / density), 0
         )
-        self._total = mass - self._tilt * first
+        self._total = mass - self._correction * first
 
     def _describe(
         self, piece: Piece, middles: Floats, whole: int
@@ -91,7 +91,7 @@ class _Averages:
             opening = 2 * np.arcsin(np.sqrt(np.clip(squared_sine, 0, 1)))
         bases = [
             piece.element.basis(depths, parity)
-            for parity in range(1 + isinstance(piece.element, Core))
+            for parity in range(1 + isinstance(piece.element, CentralElement))
         ]
         return piece, sources, opening, bases
 
@@ -109,7 +109,7 @@ class _Averages:
                 sources * (lower + higher) / 2
                 - (self._radius - self.depths[piece.rows, None]) * own
             )
-            kernel = piece.weights * (own - self._tilt[piece.rows, None] * outward)
+            kernel = piece.weights * (own - self._correction[piece.rows, None] * outward)
             matrix[piece.rows, piece.columns] += (kernel[:, None] @ bases[order % len(bases)])[:, 0]
         return matrix / self._total[:, None]
 
@@ -118,11 +118,11 @@ def _solve(
     domain: RadialDomain, eps: float, density: float, count: int, cut: float, order: int
 ) -> RadialSpectrum:
     k = 1.1 * float(wavenumber(domain.dim, weyl_estimate(domain, count))) + 3 / domain.outer
-    averages = _Averages(domain, eps, density, _elements(domain.outer, eps, cut, order, k))
-    kept = averages.depths > cut * eps
+    operator = _IntegralOperator(domain, eps, density, _elements(domain.outer, eps, cut, order, k))
+    kept = operator.depths > cut * eps
 
     def values_of(nu: slice) -> Floats:
-        matrix = averages.matrix(nu.start)[np.ix_(kept, kept)]
+        matrix = operator.matrix(nu.start)[np.ix_(kept, kept)]
         return np.asarray((1 - np.linalg.eigvals(matrix)) / eps**2)
 
     found = map_chunks(values_of, 2 if domain.dim == 1 else int(k * domain.outer) + 1, 1)

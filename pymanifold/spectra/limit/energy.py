@@ -40,9 +40,7 @@ def rayleigh_quotient(
         return np.asarray(np.tensordot(_STENCIL, [shifted(s) for s in _STEPS], 1) ** 2 @ areas)
 
     # Differences must not straddle the degenerate depth, where a function may be singular.
-    room = np.minimum(
-        domain.depth_at(radii) - equation.eps * equation.degenerate_share, radii - domain.inner
-    )
+    room = np.minimum(domain.depth_at(radii) - equation.eps * equation.s_star, radii - domain.inner)
     step = np.clip(2e-3 * room, 1e-11 * domain.outer, 1e-4 * domain.outer)
     energy = -second * squared_slope(lambda s: sample(radii + s * step, directions)) / step**2
     for axis in np.eye(domain.dim) if domain.dim > 1 else []:

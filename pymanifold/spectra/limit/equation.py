@@ -3,7 +3,7 @@
     phi_N u'' + B u' - L phi_T u / A^2 = lambda u,   B = (d - 1) phi_T A' / A + o phi_V / P,
 
 where L = nu (nu + d - 2) for the harmonic order nu, and o is +1 at an outer boundary and -1
-at an inner one.
+at an inner one. In a layer, s is the depth over eps.
 """
 
 import math
@@ -51,13 +51,13 @@ class RadialEquation:
         return (OUTER,) if self.domain.has_centre else (INNER, OUTER)
 
     @property
-    def degenerate_share(self) -> float:
+    def s_star(self) -> float:
         """s*, the degenerate depth over eps."""
         return math.sin(degenerate_angle(self.domain.dim))
 
-    def radius(self, side: int, share: Any) -> Any:
-        """The radius at depth share * eps."""
-        return (self.domain.outer if side == OUTER else self.domain.inner) - side * self.eps * share
+    def radius(self, side: int, s: Any) -> Any:
+        """The radius at depth s * eps."""
+        return (self.domain.outer if side == OUTER else self.domain.inner) - side * self.eps * s
 
     @property
     def interior(self) -> tuple[float, float]:
@@ -94,7 +94,7 @@ class RadialEquation:
         dim = self.domain.dim
         layer = layer or layer_coefficients(dim, np.array(degenerate_angle(dim)))
         for side in self.sides:
-            radius = self.radius(side, self.degenerate_share)
+            radius = self.radius(side, self.s_star)
             first = side * float(self.terms(radius, layer, side).first)
             if first <= 0:
                 most = float(layer.drift / (layer.drift / self.density - first))

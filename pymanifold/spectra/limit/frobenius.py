@@ -1,8 +1,10 @@
 """Solutions of the radial equation as a Frobenius series and its analytic continuation.
 
 One series does not reach across the layer to full accuracy: on the disc its edge is on the circle
-of convergence. So a `Chain` re-expands it over short segments, in arcsin(depth / eps) within the
-layer and in the radius outside. Each segment's Taylor coefficients come from an FFT on a circle.
+of convergence. So a `PiecewiseSeries` re-expands it over short segments, in arcsin(depth / eps)
+within the layer and in the radius outside.
+
+The method of Frobenius: Coddington and Levinson, Theory of Ordinary Differential Equations, 1955.
 """
 
 import math
@@ -26,8 +28,8 @@ _TOLERANCE = 1e-16
 _MOST_SEGMENTS = 20_000
 
 
-class Reach(NamedTuple):
-    """The largest lambda and L that a chain must serve."""
+class SpectralBounds(NamedTuple):
+    """The largest lambda and L for which the segments must be short enough."""
 
     value: float
     separation: float
@@ -54,15 +56,16 @@ def _taylor(
     terms: int,
     centre: bool = False,
 ) -> Floats | None:
-    """The kernel's table, or None if the equation is singular in or near the circle.
+    """The kernel's Taylor coefficients, or None if the equation is singular in or near the circle.
 
     `sample(t)` gives the equation and dr/dt. At a centre v is t u_r, and elsewhere u_r.
+    Cauchy's integral by an FFT: Lyness and Moler, SIAM J. Numer. Anal. 4, 1967.
     """
     t = radius * np.exp(2j * np.pi * np.arange(points) / points)
     with np.errstate(all="ignore"):
-        equation, stretch = sample(t)
-        weight = t * stretch / equation.second
-        rows = [t * stretch, weight, weight * equation.angular, -weight * equation.first]
+        equation, jacobian = sample(t)
+        weight = t * jacobian / equation.second
+        rows = [t * jacobian, weight, weight * equation.angular, -weight * equation.first]
         if centre:
             rows = [rows[0] / t, rows[1] * t, rows[2] * t, rows[3] + 1]
         spectrum = np.fft.fft(rows) / points
@@ -85,55 +88,64 @@ def _segment(
     return _taylor(sample, 2.0, 128, _TERMS, centre)
 
 
-def _is_short(table: Floats, reach: Reach, singular: bool) -> bool:
+def _is_short(table: Floats, bounds: SpectralBounds, singular: bool) -> bool:
     """Short enough to converge fast, and to hold at most one zero of any solution."""
-    stretch, weight = abs(table[:2]).sum(axis=1)
+    jacobian, weight = abs(table[:2]).sum(axis=1)
     angular, drift = abs(table[2:, 1:]).sum(axis=1)
-    waves = stretch * weight * reach.value
+    waves = jacobian * weight * bounds.value
     return bool(
         waves <= (1.2 if singular else 5)
-        and stretch * angular * reach.separation <= 25
+        and jacobian * angular * bounds.separation <= 25
         and drift <= 6
     )
 
 
-def _longest_inside(domain: RadialDomain, start: float, reach: Reach, singular: bool) -> float:
+def _longest_interior_step(
+    domain: RadialDomain, start: float, bounds: SpectralBounds, singular: bool
+) -> float:
     """About the longest step that a flat interior allows. It saves trying longer ones."""
-    wave = (1.0 if singular else 2.1) / (1e-300 + float(wavenumber(domain.dim, reach.value)))
+    wave = (1.0 if singular else 2.1) / (1e-300 + float(wavenumber(domain.dim, bounds.value)))
     if singular or not domain.has_centre or domain.dim == 1:
         return wave
-    return min(wave, (start - domain.inner) * min(0.35, 3.6 / (1 + reach.separation) ** 0.5))
+    return min(wave, (start - domain.inner) * min(0.35, 3.6 / (1 + bounds.separation) ** 0.5))
 
 
-def cover(
-    equation: RadialEquation, side: int, start: float, end: float, reach: Reach, singular: bool
+def subdivide(
+    equation: RadialEquation,
+    side: int,
+    start: float,
+    end: float,
+    bounds: SpectralBounds,
+    singular: bool,
 ) -> list[Segment]:
     """Segments from `start`, which may be a `singular` point, to `end`."""
     segments: list[Segment] = []
     step = end - start
     for _ in range(_MOST_SEGMENTS):
         if side == 0:
-            step = min(step, _longest_inside(equation.domain, start, reach, singular))
+            step = min(step, _longest_interior_step(equation.domain, start, bounds, singular))
         if start == end:
             return segments
         last = abs(step) >= abs(end - start)
         step = end - start if last else step
         table = _segment(equation, side, start, step, centre=singular and side == 0)
-        if table is None or not _is_short(table, reach, singular):
+        if table is None or not _is_short(table, bounds, singular):
             step *= 0.6
             continue
         segments.append(Segment(side, start, step, table))
         start, step, singular = end if last else start + step, 1.35 * step, False
     raise ConvergenceError(
-        f"the series cannot reach lambda = {reach.value:g}: ask for less or, if the domain is "
+        f"the series cannot reach lambda = {bounds.value:g}: ask for less or, if the domain is "
         "large or has a tiny hole, rescale it, widen the hole or give a higher density"
     )
 
 
 def layer_segments(
-    equation: RadialEquation, side: int, reach: Reach, end: float = math.pi / 2
+    equation: RadialEquation, side: int, bounds: SpectralBounds, end: float = math.pi / 2
 ) -> list[Segment]:
-    return cover(equation, side, degenerate_angle(equation.domain.dim), end, reach, singular=True)
+    return subdivide(
+        equation, side, degenerate_angle(equation.domain.dim), end, bounds, singular=True
+    )
 
 
 def layer_start(equation: RadialEquation, side: int, dirichlet: bool) -> Start:
@@ -153,7 +165,7 @@ def centre_start(values: Floats, orders: Ints, table: Floats) -> tuple[Floats, f
     return orders, 1.0, orders / table[0, 0]
 
 
-class Chain:
+class PiecewiseSeries:
     """One solution for each pair of lambda and order, along consecutive segments."""
 
     def __init__(self, dim: int, segments: list[Segment], start: Start) -> None:
@@ -219,21 +231,21 @@ class Chain:
         return own[found], (variable - starts[found]) / steps[found]
 
 
-class TruncatedSeries(Chain):
+class TruncatedSeries(PiecewiseSeries):
     """The paper's single series in the depth, cut after a fixed number of terms."""
 
     def __init__(self, equation: RadialEquation, side: int, dirichlet: bool, terms: int) -> None:
-        share = equation.degenerate_share
+        s_star = equation.s_star
 
         def sample(t: Floats) -> tuple[Terms, Floats]:
-            angles = np.arcsin(share + (1 - share) * t)
-            stretch = np.full(len(t), -side * equation.eps * (1 - share))
-            return equation.layer_terms(side, angles), stretch
+            angles = np.arcsin(s_star + (1 - s_star) * t)
+            jacobian = np.full(len(t), -side * equation.eps * (1 - s_star))
+            return equation.layer_terms(side, angles), jacobian
 
         table = _taylor(sample, 0.95, 1024, max(2, terms + dirichlet))
         if table is None:
             raise ValueError("one series does not converge across this layer: leave terms unset")
-        segment = Segment(side, share, 1 - share, table)
+        segment = Segment(side, s_star, 1 - s_star, table)
         super().__init__(equation.domain.dim, [segment], layer_start(equation, side, dirichlet))
         self._length = terms + dirichlet
 

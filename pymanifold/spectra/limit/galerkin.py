@@ -1,4 +1,7 @@
-"""The min-max eigenvalues: Rayleigh-Ritz on the Sturm-Liouville form, one element to a layer."""
+"""The min-max eigenvalues: Rayleigh-Ritz on the Sturm-Liouville form, one element to a layer.
+
+The p-version of the finite element method: Babuska, Szabo and Katz, SIAM J. Numer. Anal. 18, 1981.
+"""
 
 from typing import NamedTuple
 
@@ -43,7 +46,7 @@ def _layer_element(layer: LayerWeight, degree: int, dirichlet: bool) -> _Element
     y = np.append(rule.nodes, [0, 1])[:, None]
     inner = legendre.legvander(2 * y * nodes - 1, degree - 1)
     values = y ** (1 - power) * np.einsum("yq,yqj->yj", weights * (1 - y * nodes), inner)
-    slopes = y[:-2] ** -power * legendre.legvander(2 * rule.nodes - 1, degree - 1) / layer.stretch
+    slopes = y[:-2] ** -power * legendre.legvander(2 * rule.nodes - 1, degree - 1) / layer.jacobian
     element = _Element(rule, values[:-2], slopes, values[-2:])
     return element if dirichlet else _with_constant(element)
 
@@ -69,21 +72,23 @@ def galerkin_values(
     values, slopes, ends = (block_diag(*[e[field] for e in elements]) for field in (1, 2, 3))
     measure = np.concatenate([e.rule.measure for e in elements])
     second, _, angular = np.concatenate([e.rule.terms for e in elements], axis=1)
-    joins = [ends[{INNER: 0, OUTER: 1}[side]] - ends[3 + 2 * i] for i, side in enumerate(layers)]
+    continuity = [
+        ends[{INNER: 0, OUTER: 1}[side]] - ends[3 + 2 * i] for i, side in enumerate(layers)
+    ]
 
     # Square roots of the two forms, whose product would square their condition number.
     shift = 0.1 * top
     mass = np.sqrt(shift * measure)[:, None] * values
-    bend = np.sqrt(-second * measure)[:, None] * slopes
-    turn = np.sqrt(-angular * measure)[:, None] * values
+    radial = np.sqrt(-second * measure)[:, None] * slopes
+    tangential = np.sqrt(-angular * measure)[:, None] * values
     found = []
     for order in orders:
         pinned = [ends[0]] if domain.has_centre and order > 0 else []
-        energy = np.vstack([mass, bend, np.sqrt(separation(domain.dim, order)) * turn])
+        energy = np.vstack([mass, radial, np.sqrt(separation(domain.dim, order)) * tangential])
         scale = 1 / np.linalg.norm(energy, axis=0)
-        basis = np.linalg.qr(energy * scale @ null_space(np.array(joins + pinned) * scale))[0]
-        shares = np.linalg.svdvals(basis[: len(mass)]) ** 2
-        found.append(shift * (1 / shares[shares >= shift / (shift + top)] - 1))
+        basis = np.linalg.qr(energy * scale @ null_space(np.array(continuity + pinned) * scale))[0]
+        ratios = np.linalg.svdvals(basis[: len(mass)]) ** 2
+        found.append(shift * (1 / ratios[ratios >= shift / (shift + top)] - 1))
     if not dirichlet:
         found[0][0] = 0.0
     return np.concatenate(found), orders.repeat([len(f) for f in found])

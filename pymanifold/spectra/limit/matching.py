@@ -1,7 +1,10 @@
-"""Eigenvalues from the matching condition, counted by a Pruefer phase so that none is missed.
+"""Eigenvalues by two-sided shooting, counted by a Pruefer phase so that none is missed.
 
 One solution comes from the centre or the inner boundary, and one from the outer. Their phases add
 to (j + 1) pi exactly at the j-th eigenvalue of an order, and pass that level only once.
+
+The Pruefer transformation: Pruefer, Math. Ann. 95, 1926.
+Its use in shooting: Pryce, Numerical Solution of Sturm-Liouville Problems, 1993.
 """
 
 from collections.abc import Callable
@@ -13,30 +16,32 @@ from ..._base.errors import ConvergenceError
 from ..._types import Floats, Ints
 from .equation import INNER, OUTER, RadialEquation
 from .frobenius import (
-    Chain,
-    Reach,
+    PiecewiseSeries,
+    SpectralBounds,
     TruncatedSeries,
     centre_start,
-    cover,
     layer_segments,
     layer_start,
+    subdivide,
 )
 from .modes import separation, wavenumber
 
-Ends = Callable[[Floats, Ints], Floats]  # as Chain.ends
+Ends = Callable[[Floats, Ints], Floats]  # as PiecewiseSeries.ends
 
 
-def matched_chains(equation: RadialEquation, dirichlet: bool, reach: Reach) -> tuple[Chain, Chain]:
+def shooting_solutions(
+    equation: RadialEquation, dirichlet: bool, bounds: SpectralBounds
+) -> tuple[PiecewiseSeries, PiecewiseSeries]:
     """From below and from above, meeting at the edge of the outer layer."""
     dim, centre = equation.domain.dim, equation.domain.has_centre
-    interior = cover(equation, 0, *equation.interior, reach, singular=centre)
-    above = Chain(
-        dim, layer_segments(equation, OUTER, reach), layer_start(equation, OUTER, dirichlet)
+    interior = subdivide(equation, 0, *equation.interior, bounds, singular=centre)
+    above = PiecewiseSeries(
+        dim, layer_segments(equation, OUTER, bounds), layer_start(equation, OUTER, dirichlet)
     )
     if centre:
-        return Chain(dim, interior, centre_start), above
+        return PiecewiseSeries(dim, interior, centre_start), above
     start = layer_start(equation, INNER, dirichlet)
-    return Chain(dim, layer_segments(equation, INNER, reach) + interior, start), above
+    return PiecewiseSeries(dim, layer_segments(equation, INNER, bounds) + interior, start), above
 
 
 def _phase(ends: Floats, slope_unit: Floats) -> Floats:
@@ -51,7 +56,7 @@ def roots_below(
 ) -> tuple[Floats, Ints]:
     from scipy.optimize.elementwise import find_root
 
-    def turns(k: Floats, order: Floats, level: Floats | float = 0.0) -> Any:
+    def half_turns(k: Floats, order: Floats, level: Floats | float = 0.0) -> Any:
         values = k**2 / (2 * (dim + 2))
         unit = k + 0.05 * largest
         return (
@@ -60,7 +65,7 @@ def roots_below(
 
     largest = float(wavenumber(dim, top))
     scan = np.linspace(0, largest, 7)
-    scanned = turns(np.tile(scan[1:], len(orders)), orders.repeat(6)).reshape(-1, 6)
+    scanned = half_turns(np.tile(scan[1:], len(orders)), orders.repeat(6)).reshape(-1, 6)
     counts = scanned[:, -1].astype(int)
     order = orders.repeat(counts)
     level = np.arange(len(order)) - (counts.cumsum() - counts).repeat(counts) + 1.0
@@ -71,7 +76,7 @@ def roots_below(
         cell = (scanned.repeat(counts, 0) >= level[:, None]).argmax(axis=1)[sought]
         bracket = scan[cell], scan[cell + 1]
         found = find_root(
-            turns, bracket, args=(order[sought], level[sought]), tolerances={"xrtol": 1e-14}
+            half_turns, bracket, args=(order[sought], level[sought]), tolerances={"xrtol": 1e-14}
         )
         if not found.success.all() or abs(found.f_x).max() > 0.25:
             raise ConvergenceError("the matching condition has lost a root: use more terms")
@@ -83,7 +88,9 @@ def frobenius_values(
     equation: RadialEquation, dirichlet: bool, terms: int | None, top: float, orders: Ints
 ) -> tuple[Floats, Ints]:
     dim = equation.domain.dim
-    below, above = matched_chains(equation, dirichlet, Reach(top, separation(dim, orders[-1])))
+    below, above = shooting_solutions(
+        equation, dirichlet, SpectralBounds(top, separation(dim, orders[-1]))
+    )
     if terms is not None:
         above = TruncatedSeries(equation, OUTER, dirichlet, terms)
     return roots_below(dim, below.ends, above.ends, top, orders, not dirichlet)
@@ -94,32 +101,35 @@ def radial_functions(
 ) -> Floats:
     """The eigenfunctions' radial parts, at any scale. The Dirichlet ones are 0 where clipped."""
     dim, domain = equation.domain.dim, equation.domain
-    reach = Reach(values.max(), separation(dim, orders.max()))
-    below, above = matched_chains(equation, dirichlet, reach)
+    bounds = SpectralBounds(values.max(), separation(dim, orders.max()))
+    below, above = shooting_solutions(equation, dirichlet, bounds)
     lower, upper = below.ends(values, orders)[:, -1], above.ends(values, orders)[:, -1]
     weights = np.column_stack([np.ones(len(values)), 1 / (1 + wavenumber(dim, values) ** 2)])
     weighted = upper[:, :2] * weights
     ratio = np.vecdot(lower[:, :2], weighted) / np.vecdot(upper[:, :2], weighted)
 
     result = np.zeros((len(radii), len(values)))
-    shares = np.maximum(domain.depth_at(radii), 0) / equation.eps
-    inside = shares >= 1
+    s = np.maximum(domain.depth_at(radii), 0) / equation.eps
+    inside = s >= 1
     if inside.any():
         result[inside] = below.at(values, orders, *below.locate(0, radii[inside]), lower[:, 2])
     for side in equation.sides:
-        chain, unit, factor = (
+        solution, unit, factor = (
             (above, upper[:, 2], ratio) if side == OUTER else (below, lower[:, 2], 1.0)
         )
         layer = ~inside & ((radii > np.mean(equation.interior)) == (side == OUTER))
-        elliptic = shares > equation.degenerate_share
-        pieces = [(chain, layer & elliptic)]
+        elliptic = s > equation.s_star
+        pieces = [(solution, layer & elliptic)]
         if not dirichlet:
-            outward = layer_segments(equation, side, reach, end=0.0)
+            outward = layer_segments(equation, side, bounds, end=0.0)
             pieces.append(
-                (Chain(dim, outward, layer_start(equation, side, False)), layer & ~elliptic)
+                (
+                    PiecewiseSeries(dim, outward, layer_start(equation, side, False)),
+                    layer & ~elliptic,
+                )
             )
         for piece, chosen in pieces:
             if chosen.any():
-                places = piece.locate(side, np.arcsin(shares[chosen]))
+                places = piece.locate(side, np.arcsin(s[chosen]))
                 result[chosen] = factor * piece.at(values, orders, *places, unit)
     return result

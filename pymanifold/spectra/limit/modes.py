@@ -56,7 +56,7 @@ def orders_below(domain: RadialDomain, top: float) -> Ints:
 
 
 def weyl_estimate(domain: RadialDomain, count: int) -> float:
-    """A little above the eigenvalue number `count`."""
+    """A little above the eigenvalue number `count`, by Weyl's law (Math. Ann. 71, 1912)."""
     k = 2 * math.pi * (count / (ball_volume(domain.dim) * domain.volume)) ** (1 / domain.dim)
     return float((1.05 * k + 1 / domain.outer) ** 2 / (2 * (domain.dim + 2)))
 
@@ -86,6 +86,8 @@ def harmonic(directions: Floats, order: int, member: int) -> Floats:
     """One of the real spherical harmonics of this order, which are orthonormal on the sphere.
 
     It is evaluated as a homogeneous polynomial, so the directions need not have length 1.
+    The Gegenbauer product basis: Dai and Xu, Approximation Theory and Harmonic Analysis on Spheres
+    and Balls, 2013.
     """
     dim = directions.shape[1]
     if dim == 1:
@@ -116,6 +118,6 @@ def sphere_rule(dim: int, nodes: int) -> tuple[Floats, Floats]:
     from scipy.special import roots_jacobi
 
     directions, weights = sphere_rule(dim - 1, nodes)
-    heights, shares = roots_jacobi(nodes, (dim - 3) / 2, (dim - 3) / 2)
+    heights, polar_weights = roots_jacobi(nodes, (dim - 3) / 2, (dim - 3) / 2)
     rings = np.kron(np.sqrt(1 - heights**2)[:, None], directions)
-    return np.column_stack([rings, heights.repeat(len(weights))]), np.kron(shares, weights)
+    return np.column_stack([rings, heights.repeat(len(weights))]), np.kron(polar_weights, weights)

@@ -16,7 +16,14 @@ from ...geometry.moments import degenerate_angle, layer_coefficients
 from ..domains import RadialDomain
 from .energy import rayleigh_quotient
 from .equation import INNER, OUTER, RadialEquation, as_density, as_domain, is_dirichlet
-from .frobenius import MOST_FIXED_TERMS, Chain, Reach, TruncatedSeries, layer_segments, layer_start
+from .frobenius import (
+    MOST_FIXED_TERMS,
+    PiecewiseSeries,
+    SpectralBounds,
+    TruncatedSeries,
+    layer_segments,
+    layer_start,
+)
 from .galerkin import galerkin_values
 from .matching import frobenius_values, radial_functions
 from .modes import RadialSpectrum, as_value_count, harmonic, lowest, separation, wavenumber
@@ -84,7 +91,7 @@ class LimitOperator(Stored):
     @property
     def degenerate_depth(self) -> float:
         """The depth at which the operator changes type: the paper's x_0 and r_0."""
-        return self.eps * self._equation.degenerate_share
+        return self.eps * self._equation.s_star
 
     @property
     def zeta(self) -> float:
@@ -103,7 +110,7 @@ class LimitOperator(Stored):
     def _radii(self, X: Any) -> Floats:
         return self._inside(self.domain.radii(X))
 
-    def _shares(self, radii: Floats) -> Floats:
+    def _scaled_depths(self, radii: Floats) -> Floats:
         return np.asarray(np.clip(self.domain.depth_at(radii) / self.eps, 0, 1))
 
     def elliptic(self, X: Any) -> Bools:
@@ -119,7 +126,7 @@ class LimitOperator(Stored):
         radii, dim = self._radii(X), self.domain.dim
         near = np.flatnonzero(self.domain.depth_at(radii) < self.eps)
         normal, tangential, drift = self._equation.interior_coefficients(radii.shape)
-        layer = layer_coefficients(dim, np.arcsin(self._shares(radii[near])))
+        layer = layer_coefficients(dim, np.arcsin(self._scaled_depths(radii[near])))
         normal[near], tangential[near], drift[near] = *layer[:2], layer.drift / self.density
         return Coefficients(normal, tangential, drift)
 
@@ -136,10 +143,8 @@ class LimitOperator(Stored):
             p, q = w / (2 * (dim + 2)), warp ** (dim - 3.0) / (-2 * (dim + 2))
         for side, layer in self._layers.items():
             near = np.flatnonzero(self._in_layer(radii, side))
-            p[near], w[near] = layer.p_and_w(shares := self._shares(radii[near]))
-            q[near] = (
-                layer_coefficients(dim, np.arcsin(shares)).tangential * w[near] / warp[near] ** 2
-            )
+            p[near], w[near] = layer.p_and_w(s := self._scaled_depths(radii[near]))
+            q[near] = layer_coefficients(dim, np.arcsin(s)).tangential * w[near] / warp[near] ** 2
         return p, q if dim > 1 else np.zeros_like(p), w
 
     def weight_integral(self, radii: Any) -> Floats:
@@ -153,7 +158,7 @@ class LimitOperator(Stored):
         for side, layer in self._layers.items():
             chosen = np.atleast_1d(self._in_layer(radii, side))
             whole = layer.mass_within(np.ones(1))
-            within = layer.mass_within(self._shares(np.atleast_1d(radii)[chosen]))
+            within = layer.mass_within(self._scaled_depths(np.atleast_1d(radii)[chosen]))
             total[chosen] += side * (whole - within)
             total += whole * (side == INNER)
         return np.asarray(total.reshape(radii.shape))
@@ -202,23 +207,26 @@ class LimitOperator(Stored):
         flat, orders = values.ravel(), np.full(values.size, self._order(order))
         angles = np.arcsin(np.minimum(depths.ravel() / self.eps, 1))
         if terms is None:
-            reach = Reach(abs(flat).max(initial=0), separation(dim, order))
+            bounds = SpectralBounds(abs(flat).max(initial=0), separation(dim, order))
             start = layer_start(self._equation, edge, dirichlet)
             deep = angles >= degenerate_angle(dim)
             pieces = [
-                (Chain(dim, layer_segments(self._equation, edge, reach, end), start), chosen)
+                (
+                    PiecewiseSeries(dim, layer_segments(self._equation, edge, bounds, end), start),
+                    chosen,
+                )
                 for end, chosen in ((np.pi / 2, deep), (0.0, ~deep))
                 if chosen.any()
             ]
         else:
             pieces = [(self._truncated(edge, dirichlet, terms), angles >= 0)]
         result = np.empty((2, len(angles), len(flat)))
-        for chain, chosen in pieces if result.size else []:
-            places, t = chain.locate(edge, angles[chosen])
+        for solution, chosen in pieces if result.size else []:
+            places, t = solution.locate(edge, angles[chosen])
             # Behind its centre a single series runs in |t|, which mirrors the Dirichlet solution.
             mirror = np.where(dirichlet & (t < 0), -1.0, 1.0)[:, None]
-            result[0, chosen] = chain.at(flat, orders, places, t)
-            result[1, chosen] = -edge * mirror * chain.at(flat, orders, places, t, component=1)
+            result[0, chosen] = solution.at(flat, orders, places, t)
+            result[1, chosen] = -edge * mirror * solution.at(flat, orders, places, t, component=1)
         u, slope = result.mT.reshape(2, *values.shape, *depths.shape)
         return u, slope
 
@@ -240,9 +248,7 @@ class LimitOperator(Stored):
         series = self._truncated(self._side(side), dirichlet, terms)
         arguments = as_floats(value, "value").reshape(1), np.array([self._order(order)])
         found = series.coefficients(*arguments)[0, int(dirichlet) :]
-        return np.asarray(
-            found / found[0] / (1 - self._equation.degenerate_share) ** np.arange(terms)
-        )
+        return np.asarray(found / found[0] / (1 - self._equation.s_star) ** np.arange(terms))
 
     def quasi_derivative(
         self,
@@ -255,9 +261,9 @@ class LimitOperator(Stored):
         """p times the derivative of `frobenius`. Towards the degenerate depth it vanishes for the
         regular solution, and tends to a constant for the Dirichlet one."""
         slope = self.frobenius(values, depths, order, boundary, side=side)[1]
-        shares = np.minimum(as_floats(depths, "depths") / self.eps, 1)
+        s = np.minimum(as_floats(depths, "depths") / self.eps, 1)
         with np.errstate(invalid="ignore"):  # 0 * infinity exactly at that depth
-            return np.asarray(slope * self._layers[self._side(side)].p_and_w(shares)[0])
+            return np.asarray(slope * self._layers[self._side(side)].p_and_w(s)[0])
 
     def _rules(self, k: float, dirichlet: bool) -> list[Rule]:
         """Quadrature for products of functions with wavenumbers up to k."""
@@ -316,15 +322,17 @@ class LimitOperator(Stored):
         (radii, directions), dirichlet = self.domain.polar(X), is_dirichlet(boundary)
         self._inside(radii)
         require_memory(24.0 * len(radii) * len(values), "these eigenfunctions", "use fewer points")
-        fresh = np.append(True, (np.diff(values) != 0) | (np.diff(orders) != 0))
-        space = fresh.cumsum() - 1
-        members = np.arange(len(values)) - np.flatnonzero(fresh)[space]
+        leading = np.append(True, (np.diff(values) != 0) | (np.diff(orders) != 0))
+        space = leading.cumsum() - 1
+        members = np.arange(len(values)) - np.flatnonzero(leading)[space]
         rules = self._rules(wavenumber(self.domain.dim, values.max()), dirichlet)
         measure = np.concatenate([rule.measure for rule in rules])
         distinct, place = np.unique(
             np.concatenate([*(r.radii for r in rules), radii]), return_inverse=True
         )
-        radial = radial_functions(self._equation, dirichlet, values[fresh], orders[fresh], distinct)
+        radial = radial_functions(
+            self._equation, dirichlet, values[leading], orders[leading], distinct
+        )
         radial = (radial / np.sqrt(measure @ radial[place[: len(measure)]] ** 2)).T.copy()
         result = np.empty((len(values), len(radii)))
 

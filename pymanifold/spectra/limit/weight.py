@@ -17,13 +17,16 @@ from .equation import RadialEquation, Terms
 
 
 def jacobi_rule(nodes: int, power: float) -> tuple[Floats, Floats]:
-    """Gauss nodes and weights for the integral of y^power f(y) over [0, 1]."""
+    """Gauss-Jacobi nodes and weights for the integral of y^power f(y) over [0, 1].
+
+    From the Jacobi matrix: Golub and Welsch, Math. Comp. 23, 1969.
+    """
     # SciPy's own rule loses digits as the power nears -1, which it does as eps shrinks.
     n = np.arange(1, nodes)
     middle = 2 * n + power
     diagonal = np.append(power / (power + 2), power**2 / (middle * (middle + 2)))
-    beside = 2 * n * (n + power) / (middle * np.sqrt((middle + 1) * (2 * n - 1 + power)))
-    x, vectors = eigh_tridiagonal(diagonal, beside)
+    off_diagonal = 2 * n * (n + power) / (middle * np.sqrt((middle + 1) * (2 * n - 1 + power)))
+    x, vectors = eigh_tridiagonal(diagonal, off_diagonal)
     return np.maximum((x + 1) / 2, 1e-300), vectors[0] ** 2 / (power + 1)
 
 
@@ -39,13 +42,13 @@ class Rule(NamedTuple):
 class LayerWeight:
     def __init__(self, equation: RadialEquation, side: int) -> None:
         self._equation, self._side = equation, side
-        self.zeta, self._width = equation.zeta(side), 1 - equation.degenerate_share
-        self.stretch = -2 * side * equation.eps * self._width  # dr/dy over (1 - y)
+        self.zeta, self._width = equation.zeta(side), 1 - equation.s_star
+        self.jacobian = -2 * side * equation.eps * self._width  # dr/dy over (1 - y)
         boundary = 1 - 1 / math.sqrt(self._width)
         y = Chebyshev.identity((boundary, 1))
         self._normal_over_y = chebyshev_fit(lambda y: self._terms(y).second, boundary, 1) // y
         growth = chebyshev_fit(
-            lambda y: self._terms(y).first * self.stretch * (1 - y) / self._normal_over_y(y),
+            lambda y: self._terms(y).first * self.jacobian * (1 - y) / self._normal_over_y(y),
             boundary,
             1,
         )
@@ -61,12 +64,12 @@ class LayerWeight:
         """w over |y|^(zeta - 1)."""
         return np.asarray(-self._edge * np.exp(self._log_smooth(y)) / self._normal_over_y(y))
 
-    def y_of(self, shares: Floats) -> Floats:
-        gap = (shares - self._equation.degenerate_share) / self._width
+    def y_of(self, s: Floats) -> Floats:
+        gap = (s - self._equation.s_star) / self._width
         return np.asarray(gap / (1 + np.sqrt(np.maximum(1 - gap, 0))))
 
-    def p_and_w(self, shares: Floats) -> tuple[Floats, Floats]:
-        y = self.y_of(shares)
+    def p_and_w(self, s: Floats) -> tuple[Floats, Floats]:
+        y = self.y_of(s)
         p = np.sign(y) * abs(y) ** self.zeta * self._edge * np.exp(self._log_smooth(y))
         with np.errstate(divide="ignore"):  # w is infinite at the degenerate depth
             return p, abs(y) ** (self.zeta - 1) * self._smooth(y)
@@ -76,18 +79,18 @@ class LayerWeight:
         power = -self.zeta if dirichlet else self.zeta - 1
         y, weights = jacobi_rule(nodes, power)
         measure = (
-            weights * y ** (self.zeta - 1 - power) * self._smooth(y) * abs(self.stretch) * (1 - y)
+            weights * y ** (self.zeta - 1 - power) * self._smooth(y) * abs(self.jacobian) * (1 - y)
         )
         radii = self._equation.radius(self._side, 1 - self._width * (1 - y) ** 2)
         return Rule(y, radii, measure, self._terms(y)._replace(second=y * self._normal_over_y(y)))
 
-    def mass_within(self, shares: Floats) -> Floats:
+    def mass_within(self, s: Floats) -> Floats:
         """The integral of w dr from the degenerate depth to each deeper one."""
-        ends = np.maximum(self.y_of(shares), 0)
+        ends = np.maximum(self.y_of(s), 0)
         nodes, weights = jacobi_rule(32, self.zeta - 1)
         y = ends[:, None] * nodes
         return np.asarray(
-            ends**self.zeta * ((self._smooth(y) * (1 - y)) @ weights) * abs(self.stretch)
+            ends**self.zeta * ((self._smooth(y) * (1 - y)) @ weights) * abs(self.jacobian)
         )
 
 
