@@ -88,3 +88,23 @@ def test_convergence_study_separates_the_errors():
             pm.Interval(), [1000, 4000], [0.1, 0.05], count=4, executor=pool
         )
     np.testing.assert_array_equal(shared.errors, study.errors)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: pm.compare_spectra(pm.Disc(), 1), "points must be at least 2"),
+        (lambda: pm.compare_spectra(pm.Disc(), 50.0), "points must be an integer"),
+        (lambda: pm.compare_spectra(pm.Ball(20), 10**20), "lower points"),
+        (lambda: pm.compare_spectra(pm.Interval(), 2, boundary="dirichlet"), "none of the points"),
+        (lambda: pm.convergence_study(pm.Disc(), [20, 10**6], 0.3), "lower each of grids"),
+        (lambda: pm.convergence_study(pm.Disc(), [20], 0.05), "20 in grids and eps = 0.05"),
+        (lambda: pm.studies.quadratic_forms(np.cos, 0.1, 1), "n must be at least 2"),
+        (lambda: pm.studies.perturbed_energy(0.05, [1, 2], 0, 0.1), "value must be one number"),
+        (lambda: pm.studies.perturbed_energy(0.05, 1, 0, []), "cutoffs must hold"),
+        (lambda: pm.studies.image_study(np.ones((5, 4))), "images must hold"),
+    ],
+)
+def test_errors_name_the_callers_argument(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()

@@ -75,3 +75,11 @@ def test_a_metric_alone_gives_the_cap():
 def test_bad_parameters_are_named(make, message):
     with pytest.raises(ValueError, match=message):
         make()
+
+
+@pytest.mark.parametrize("domain", [pm.Interval(), pm.Disc(), CONE], ids=repr)
+def test_polar_coordinates_go_back_as_lists(domain):
+    points = domain.sample(5, 0)
+    radii, directions = (part.tolist() for part in domain.polar(points))
+    np.testing.assert_allclose(domain.embed(radii, directions), points, atol=1e-9)
+    np.testing.assert_array_equal(domain.depth_at(radii), domain.depth(points))

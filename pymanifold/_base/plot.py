@@ -1,9 +1,13 @@
 """Tables and drawings from plain arrays. Matplotlib loads on first use."""
 
 from collections.abc import Mapping, Sequence
+from os import PathLike
 from typing import Any
 
 import numpy as np
+lazy import matplotlib.pyplot as plt
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.figure import Figure
 
 from .._types import Floats
 
@@ -23,10 +27,8 @@ def table(columns: Sequence[tuple[str, Floats | None, str]]) -> list[str]:
 
 def new_figure(
     rows: int = 1, columns: int = 1, size: tuple[float, float] = (5.2, 4.0)
-) -> tuple[Any, Any]:
+) -> tuple[Figure, list[Axes]]:
     """A figure and its flat array of axes, each of `size` inches."""
-    import matplotlib.pyplot as plt
-
     figure, axes = plt.subplots(
         rows,
         columns,
@@ -34,19 +36,17 @@ def new_figure(
         layout="constrained",
         squeeze=False,
     )
-    return figure, axes.ravel()
+    return figure, list(axes.flat)
 
 
-def save(figure: Any, path: Any) -> None:
-    import matplotlib.pyplot as plt
-
+def save(figure: Figure, path: str | PathLike[str]) -> None:
     try:
         figure.savefig(path, dpi=110)
     finally:
         plt.close(figure)
 
 
-def by_index(axes: Any, series: Mapping[str, Floats], label: str, first: int = 1) -> None:
+def by_index(axes: Axes, series: Mapping[str, Floats], label: str, first: int = 1) -> None:
     """Sequences of eigenvalues or errors, against their number."""
     for position, (name, values) in enumerate(series.items()):
         marker = _MARKERS[position % len(_MARKERS)]
@@ -55,12 +55,12 @@ def by_index(axes: Any, series: Mapping[str, Floats], label: str, first: int = 1
             numbers, np.real(values), marker, label=name, markersize=5, markerfacecolor="none"
         )
     axes.set(xlabel="eigenvalue number", ylabel=label)
-    axes.xaxis.get_major_locator().set_params(integer=True)
+    axes.locator_params("x", integer=True)
     axes.grid(alpha=0.25)
     axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False, fontsize=9)
 
 
-def curves(axes: Any, x: Floats, series: Mapping[str, Floats], **settings: Any) -> None:
+def curves(axes: Axes, x: Floats, series: Mapping[str, Floats], **settings: Any) -> None:
     for name, values in series.items():
         axes.plot(x, values, label=name)
     axes.set(**settings)
@@ -68,7 +68,7 @@ def curves(axes: Any, x: Floats, series: Mapping[str, Floats], **settings: Any) 
     axes.legend()
 
 
-def field(axes: Any, points: Floats, values: Floats, title: str, pixels: int = 130) -> None:
+def field(axes: Axes, points: Floats, values: Floats, title: str, pixels: int = 130) -> None:
     """A function on plane points, averaged into pixels."""
     totals, *edges = np.histogram2d(points[:, 0], points[:, 1], pixels, weights=np.real(values))
     counts = np.histogram2d(points[:, 0], points[:, 1], pixels)[0]
@@ -79,7 +79,7 @@ def field(axes: Any, points: Floats, values: Floats, title: str, pixels: int = 1
     axes.set_axis_off()
 
 
-def scatter(axes: Any, coordinates: Floats, color: Any, labels: Sequence[str]) -> Any:
+def scatter(axes: Axes | None, coordinates: Floats, color: Any, labels: Sequence[str]) -> Axes:
     """The first two coordinates, or the only one against the row number."""
     axes = new_figure()[1][0] if axes is None else axes
     if coordinates.shape[1] == 1:
@@ -88,6 +88,8 @@ def scatter(axes: Any, coordinates: Floats, color: Any, labels: Sequence[str]) -
     if color is not None and np.ndim(color) == 1 and np.asarray(color).dtype.kind in "OSU":
         color = np.unique(np.asarray(color, str), return_inverse=True)[1]
     size = float(np.clip(20_000 / len(coordinates), 0.5, 20))
-    axes.scatter(*coordinates[:, :2].T, c=color, s=size, linewidths=0, rasterized=True)
+    axes.scatter(
+        coordinates[:, 0], coordinates[:, 1], c=color, s=size, linewidths=0, rasterized=True
+    )
     axes.set(xlabel=labels[0], ylabel=labels[1])
     return axes

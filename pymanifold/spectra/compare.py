@@ -1,21 +1,23 @@
 """The LLE matrix beside its limits."""
 
 from dataclasses import dataclass, field
-from numbers import Integral
+from numbers import Real
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
+lazy from matplotlib.figure import Figure
 
 from .._base import plot
 from .._base.arrays import spread_sample
-from .._base.errors import ConvergenceError
+from .._base.errors import ConvergenceError, plain_errors
 from .._base.progress import report
 from .._base.storage import Result
 from .._base.validation import as_count, as_points
 from .._kernels.threads import map_chunks, serial_blas
 from .._types import Floats, Ints
 from ..neighbors.search import radius_neighbors
-from .domains import RadialDomain
+from .domains import RadialDomain, as_grid_size
 from .limit.continuum import MOST_CONTINUUM_VALUES, continuum_spectrum, eps_range, has_continuum
 from .limit.equation import is_dirichlet
 from .limit.modes import MOST_VALUES
@@ -136,19 +138,16 @@ class Comparison(Result):
         heading = f"{self._title}, {self.boundary}{ratio}"
         return "\n".join([heading, *plot.table(columns), CAVEAT])
 
-    def plot(self) -> Any:
+    def plot(self) -> Figure:
         """Draw the spectra and their errors, and return the Matplotlib figure."""
         figure, (left, right) = plot.new_figure(1, 2)
         spectra = {"matrix": self.matrix, "$D_\\epsilon$": self.operator}
         errors = {"matrix $-\\ D_\\epsilon$": 100 * (self.matrix - self.operator).real / self._unit}
-        if (
-            self.sampling_errors is not None
-            and self.model_errors is not None
-            and self.continuum is not None
-        ):
+        sampling, model = self.sampling_errors, self.model_errors
+        if self.continuum is not None and sampling is not None and model is not None:
             spectra["$n = \\infty$"] = self.continuum
-            errors["sampling: more points cure it"] = 100 * self.sampling_errors
-            errors["model: they do not"] = 100 * self.model_errors
+            errors["sampling: more points cure it"] = 100 * sampling
+            errors["model: they do not"] = 100 * model
         plot.by_index(left, spectra, "eigenvalue of $(I - W) / \\epsilon^2$")
         plot.by_index(right, errors, "error, % of $D_\\epsilon$")
         figure.suptitle(self._title)
@@ -197,9 +196,10 @@ def _continuum(domain: RadialDomain, eps: float, count: int, clipped: bool) -> F
         return None
 
 
+@plain_errors
 def compare_spectra(
     domain: RadialDomain,
-    points: Any,
+    points: int | ArrayLike,
     eps: float = 0.05,
     count: int = 12,
     boundary: str = "regular",
@@ -219,10 +219,12 @@ def compare_spectra(
     """
     operator, clipped = LimitOperator(domain, eps, density), is_dirichlet(boundary)
     count = as_count(count, "count", 1, MOST_VALUES // 2)
-    if isinstance(points, Integral):
-        points = domain.grid(int(points))
+    if isinstance(points, Real):
+        points = domain.grid(as_grid_size(points, "points", domain.dim))
     cloud = as_points(points, "points", domain.ambient_dim)
     keep = operator.elliptic(cloud)
+    if clipped and not keep.any():
+        raise ValueError("clipping leaves none of the points: give deeper ones, or lower eps")
     # The spare values complete the last eigenspace, and cover changes of order.
     modes = operator.spectrum(min(MOST_VALUES, count + count // 4 + 4 * domain.dim**2), boundary)
     given = points if np.ndim(points) == 2 else cloud  # its dtype tells how ties were rounded

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Callable
 from functools import cached_property, reduce
-from typing import Any
 
 import numpy as np
 from numpy.polynomial import Chebyshev
+from numpy.typing import ArrayLike
 
 from .._base.arrays import row_norms
+from .._base.errors import plain_errors
 from .._base.memory import require_memory
 from .._base.storage import State, Stored
 from .._base.validation import as_count, as_points, as_positive
@@ -18,7 +19,9 @@ from ..geometry.moments import ball_volume
 _MOST_DIMENSIONS = 20
 
 
-def chebyshev_fit(function: Callable[[Floats], Floats], low: float, high: float) -> Chebyshev:
+def chebyshev_fit(
+    function: Callable[[Floats], Floats], low: float, high: float, name: str = "the function"
+) -> Chebyshev:
     """A series for an analytic function, to rounding."""
     for degree in (24, 48, 96, 192, 384):
         series = Chebyshev.interpolate(lambda x: function(x) + 0 * x, degree, (low, high))
@@ -26,20 +29,28 @@ def chebyshev_fit(function: Callable[[Floats], Floats], low: float, high: float)
         largest, tail = float(sizes.max()), float(sizes[-6:].max())
         if tail <= 2e-13 * largest:
             return series.trim(max(2 * tail, 4e-16 * largest))
-    raise ValueError(f"the function must be finite and smooth on [{low:g}, {high:g}]")
+    raise ValueError(f"{name} must be finite and smooth on [{low:g}, {high:g}]")
 
 
 def _invert(rising: Chebyshev, values: Floats) -> Floats:
     """Where an increasing series takes these values."""
     nodes = np.linspace(rising.domain[0], rising.domain[1], 4097)
     table, slope = rising(nodes), rising.deriv()
-    x = np.interp(values, table, nodes)
+    x: Floats = np.interp(values, table, nodes)
     for _ in range(3):
         step = (rising(x) - values) / np.maximum(slope(x), 1e-300)
         x = np.clip(
             x - np.clip(step, nodes[0] - nodes[1], nodes[1] - nodes[0]), nodes[0], nodes[-1]
         )
     return x
+
+
+def as_grid_size(value: object, name: str, dim: int) -> int:
+    """The points along a side of a grid that fits in memory."""
+    m = as_count(value, name, 2)
+    needed = 24.0 * dim * float(min(m, 10**15)) ** dim  # the cap keeps the power finite
+    require_memory(needed, f"a grid of size {m:,}", f"lower {name}")
+    return m
 
 
 def _shell_grid(dim: int, m: int, narrowest: float, widest: float, slack: float) -> Floats:
@@ -71,7 +82,7 @@ class RadialDomain(Stored):
         self.outer = as_positive(outer, "outer")
         self.inner = as_positive(inner, "inner", self.outer, or_zero=True)
         # The series, unlike the user's function, can be pickled and taken at complex points.
-        self.warp = chebyshev_fit(warp, self.inner, self.outer)
+        self.warp = chebyshev_fit(warp, self.inner, self.outer, "warp")
         values = self.warp(np.linspace(self.inner, self.outer, 513))
         self.has_centre = bool(abs(values[0]) < 1e-12 * abs(values).max())
         if values[int(self.has_centre) :].min() <= 0:
@@ -101,9 +112,9 @@ class RadialDomain(Stored):
     def _slope(self) -> Chebyshev:
         return self.warp.deriv()
 
-    def warp_and_slope(self, radii: Any) -> tuple[Any, Any]:
+    def warp_and_slope(self, radii: ArrayLike) -> tuple[Floats, Floats | float]:
         """A(r) and A'(r)."""
-        return self.warp(radii), self._slope(radii)
+        return self.warp(np.asarray(radii)), self._slope(np.asarray(radii))
 
     @property
     def widest(self) -> float:
@@ -135,9 +146,11 @@ class RadialDomain(Stored):
         fitted = Chebyshev.fit(r, rise, min(len(slope) + 12, 32), self.warp.domain)
         return fitted.integ(lbnd=self.inner)
 
-    def embed(self, radii: Floats, directions: Floats) -> Floats:
+    @plain_errors
+    def embed(self, radii: ArrayLike, directions: ArrayLike) -> Floats:
         """The points at these radii, along these unit vectors of length `dim`."""
-        points = self.warp(radii)[:, None] * directions
+        radii = np.asarray(radii)
+        points = self.warp(radii)[:, None] * np.asarray(directions)
         return points if self._height is None else np.column_stack([points, self._height(radii)])
 
     def _radii(self, points: Floats, widths: Floats) -> Floats:
@@ -157,15 +170,17 @@ class RadialDomain(Stored):
         """The number of coordinates of a point."""
         return self.dim + (self._height is not None)
 
-    def _centred(self, X: Any) -> Floats:
+    def _centred(self, X: ArrayLike) -> Floats:
         return as_points(X, columns=self.ambient_dim)
 
-    def radii(self, X: Any) -> Floats:
+    @plain_errors
+    def radii(self, X: ArrayLike) -> Floats:
         """The radius r of each point."""
         points = self._centred(X)
         return self._radii(points, row_norms(points[:, : self.dim]))
 
-    def polar(self, X: Any) -> tuple[Floats, Floats]:
+    @plain_errors
+    def polar(self, X: ArrayLike) -> tuple[Floats, Floats]:
         """The radius and the unit direction of each point."""
         points = self._centred(X)
         widths = row_norms(across := points[:, : self.dim])
@@ -173,18 +188,20 @@ class RadialDomain(Stored):
         directions[widths == 0, 0] = 1.0
         return self._radii(points, widths), directions
 
-    def depth_at(self, radii: Floats) -> Floats:
+    def depth_at(self, radii: ArrayLike) -> Floats:
         """The distance to the boundary from each radius."""
-        depth = self.outer - radii
-        return depth if self.has_centre else np.minimum(depth, radii - self.inner)
+        depth = np.subtract(self.outer, radii)
+        return depth if self.has_centre else np.minimum(depth, np.subtract(radii, self.inner))
 
-    def depth(self, X: Any) -> Floats:
+    @plain_errors
+    def depth(self, X: ArrayLike) -> Floats:
         """Each point's distance to the boundary, along the manifold. Outside it is negative."""
         return self.depth_at(self.radii(X))
 
     def _at_volume(self, fractions: Floats, directions: Floats) -> Floats:
         return self.embed(_invert(self._enclosed, fractions * self.volume), directions)
 
+    @plain_errors
     def sample(self, n: int, rng: Seed = None) -> Floats:
         """n independent, uniformly distributed points. `rng` is a seed or a generator."""
         n, generator = as_count(n, "n"), np.random.default_rng(rng)
@@ -193,14 +210,14 @@ class RadialDomain(Stored):
         directions /= row_norms(directions)[:, None]
         return self._at_volume(generator.random(n), directions)
 
+    @plain_errors
     def grid(self, m: int) -> Floats:
         """Evenly spread points, about m across.
 
         A flat domain keeps its part of the cubic grid with m points a side. A curved surface has
         no such grid, and gets as many points as the disc would, on a golden-angle spiral.
         """
-        m = as_count(m, "m", 2)
-        require_memory(24.0 * self.dim * float(m) ** self.dim, f"a grid with m = {m:,}", "lower m")
+        m = as_grid_size(m, "m", self.dim)
         if self._height is None:
             narrowest = 0.0 if self.has_centre else self.warp([self.inner, self.outer]).min()
             return _shell_grid(self.dim, m, narrowest, self.widest, 1e-13 * self.outer)
@@ -225,8 +242,8 @@ class _Flat(RadialDomain):
     def warp(self) -> Chebyshev:  # type: ignore[override]
         return Chebyshev.identity((self.inner, self.outer))
 
-    def warp_and_slope(self, radii: Any) -> tuple[Any, Any]:
-        return radii, 1.0
+    def warp_and_slope(self, radii: ArrayLike) -> tuple[Floats, Floats | float]:
+        return np.asarray(radii), 1.0
 
     @property
     def volume(self) -> float:
@@ -283,19 +300,19 @@ class Interval(_Flat):
     def __repr__(self) -> str:
         return "Interval()"
 
-    def embed(self, radii: Floats, directions: Floats) -> Floats:
-        return np.asarray(0.5 + radii[:, None] * directions)
+    def embed(self, radii: ArrayLike, directions: ArrayLike) -> Floats:
+        return np.asarray(0.5 + np.asarray(radii)[:, None] * np.asarray(directions))
 
-    def _centred(self, X: Any) -> Floats:
+    def _centred(self, X: ArrayLike) -> Floats:
         return super()._centred(X) - 0.5
 
     def _at_volume(self, fractions: Floats, directions: Floats) -> Floats:
         return fractions[:, None]
 
+    @plain_errors
     def grid(self, m: int) -> Floats:
         """`linspace(0, 1, m)` as a column."""
-        require_memory(8.0 * as_count(m, "m", 2), f"a grid with m = {m:,}", "lower m")
-        return np.linspace(0, 1, m)[:, None]
+        return np.linspace(0, 1, as_grid_size(m, "m", 1))[:, None]
 
 
 class SphericalCap(RadialDomain):

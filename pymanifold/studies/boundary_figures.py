@@ -1,7 +1,9 @@
 """Figures 1 to 7 of the boundary paper, at its sizes."""
 
 from collections.abc import Iterator
-from typing import Any
+
+lazy from matplotlib.figure import Figure
+lazy from matplotlib.patches import Circle
 
 from .._base import plot
 from ..spectra.compare import CAVEAT, Comparison, compare_spectra
@@ -11,9 +13,7 @@ from ..spectra.limit.operator import LimitOperator
 _EPS = 0.05
 
 
-def _regions() -> Any:
-    from matplotlib.patches import Circle
-
+def _regions() -> Figure:
     eps = 0.3  # wide enough to see
     degenerate = LimitOperator(Disc(), eps).degenerate_depth
     figure, axes = plot.new_figure(1, 2, (4.2, 4.4))
@@ -33,7 +33,7 @@ def _regions() -> Any:
     return figure
 
 
-def _interval_vectors(found: Comparison) -> Any:
+def _interval_vectors(found: Comparison) -> Figure:
     figure, (axes,) = plot.new_figure(size=(7.5, 4.4))
     series = {
         f"{value:z.4f}": vector
@@ -50,7 +50,7 @@ def _interval_vectors(found: Comparison) -> Any:
     return figure
 
 
-def _convergence(runs: list[Comparison], scaled: bool) -> Any:
+def _convergence(runs: list[Comparison], scaled: bool) -> Figure:
     figure, (left, right) = plot.new_figure(1, 2)
     names = [f"{len(run.points):,} points" for run in runs]
     spectra = {name: run.matrix for name, run in zip(names, runs, strict=True)}
@@ -70,7 +70,7 @@ def _caption(found: Comparison, j: int) -> str:
     return f"no. {j + 1}: $\\lambda$ = {found.operator[j]:.4f}, error {found.vector_errors[j]:.4f}"
 
 
-def _interval_functions(found: Comparison) -> Any:
+def _interval_functions(found: Comparison) -> Figure:
     figure, axes = plot.new_figure(2, 2, (5.0, 3.0))
     for j, panel in enumerate(axes, 1):
         panel.plot(
@@ -87,21 +87,21 @@ def _interval_functions(found: Comparison) -> Any:
     return figure
 
 
-def _disc_vectors(found: Comparison) -> Any:
+def _disc_vectors(found: Comparison) -> Figure:
     figure, axes = plot.new_figure(6, 8, (1.5, 1.65))
     for panel, value, vector in zip(axes, found.matrix, found.vectors.T, strict=True):
         plot.field(panel, found.points, vector, f"{value:z.4f}")
     return figure
 
 
-def _disc_functions(found: Comparison) -> Any:
+def _disc_functions(found: Comparison) -> Figure:
     figure, axes = plot.new_figure(2, 2, (3.8, 3.8))
     for panel, j in zip(axes, (3, 6, 17, 27), strict=True):
         plot.field(panel, found.points, found.functions[:, j], _caption(found, j))
     return figure
 
 
-def figures() -> Iterator[tuple[str, Any]]:
+def figures() -> Iterator[tuple[str, Figure]]:
     yield "boundary-figure-1", _regions()
     runs = [compare_spectra(Interval(), n, _EPS, 8) for n in (5000, 10_000, 20_000)]
     yield "boundary-figure-2", _interval_vectors(runs[-1])

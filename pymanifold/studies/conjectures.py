@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.polynomial import legendre, polynomial
+from numpy.typing import ArrayLike
 
+from .._base.errors import plain_errors
 from .._base.storage import Result
 from .._base.validation import as_count, as_floats, as_positive
 from .._types import Floats
-from ..spectra.domains import Interval
+from ..spectra.domains import Interval, as_grid_size
+from ..spectra.limit.equation import as_number
 from ..spectra.limit.operator import LimitOperator
 from ..weights.linear_operator import lle_operator
 
@@ -37,13 +39,14 @@ class QuadraticForms(Result):
     energy: float
 
 
-def quadratic_forms(function: Callable[[Floats], Any], eps: float, n: int) -> QuadraticForms:
+@plain_errors
+def quadratic_forms(function: Callable[[Floats], ArrayLike], eps: float, n: int) -> QuadraticForms:
     """Evaluate Conjecture 1 for a function of an array of x, on n even points of [0, 1]."""
-    operator, x = LimitOperator(Interval(), eps), Interval().grid(n)[:, 0]
+    operator, x = LimitOperator(Interval(), eps), Interval().grid(as_grid_size(n, "n", 1))[:, 0]
     energy, quotient = (
         operator.energy(lambda X: function(X[:, 0]), normalized=flag) for flag in (False, True)
     )
-    values = as_floats(function(x), "the function's values")
+    values = as_floats(function(x), "the function's values").ravel()
     rows = values * (lle_operator(x[:, None], eps) @ values) / eps**2
     edges = np.concatenate([[0], (x[1:] + x[:-1]) / 2, [1]]) - 0.5
     masses = np.diff(np.sign(edges) * operator.weight_integral(abs(edges)))
@@ -52,13 +55,14 @@ def quadratic_forms(function: Callable[[Floats], Any], eps: float, n: int) -> Qu
     )
 
 
+@plain_errors
 @np.errstate(over="ignore", invalid="ignore")
 def perturbed_energy(
     eps: float,
     value: float,
     angle: float,
-    cutoffs: Any,
-    coefficients: Mapping[int, Callable[[Floats], Any]] | None = None,
+    cutoffs: ArrayLike,
+    coefficients: Mapping[int, Callable[[Floats], ArrayLike]] | None = None,
 ) -> Floats:
     """Appendix A's energy (A.2) over the left layer, from x_0 + cutoff to eps.
 
@@ -74,7 +78,9 @@ def perturbed_energy(
     """
     operator = LimitOperator(Interval(), eps)
     start, zeta = operator.degenerate_depth / eps, operator.zeta
-    cutoffs, angle = as_floats(cutoffs, "cutoffs"), float(as_floats(angle, "angle"))
+    cutoffs, angle = as_floats(cutoffs, "cutoffs"), as_number(angle, "angle")
+    if not cutoffs.size:
+        raise ValueError("cutoffs must hold at least one value")
     for cutoff in cutoffs.flat:
         as_positive(cutoff, "each of cutoffs", 1 - start)
     higher = {3: np.ones_like} if coefficients is None else coefficients
@@ -103,8 +109,8 @@ def perturbed_energy(
     w *= (t / safe) ** (zeta - 1)
     image = value * derivative(0)
     for order, coefficient in higher.items():
-        image += (
-            eps * coefficient(x) * derivative(as_count(order, "the order of a coefficient", 3, 12))
+        image += np.multiply(eps, coefficient(x)) * derivative(
+            as_count(order, "each key of coefficients", 3, 12)
         )
     energies = np.asarray((w * image * derivative(0) * eps * t * spans / 2) @ weights)
     if not np.isfinite(energies).all():

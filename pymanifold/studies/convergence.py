@@ -1,18 +1,20 @@
 """How the gap between the matrix and its models moves with n and eps."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
+lazy from matplotlib.figure import Figure
 
 from .._base import plot
+from .._base.errors import plain_errors
 from .._base.storage import Result
-from .._base.validation import as_count
+from .._base.validation import as_floats, refuse_unreadable
 from .._types import Floats, Ints
 from ..spectra.compare import CAVEAT, compare_spectra
-from ..spectra.domains import RadialDomain
+from ..spectra.domains import RadialDomain, as_grid_size
 from ..spectra.limit.operator import LimitOperator
 
 
@@ -53,7 +55,7 @@ class ConvergenceStudy(Result):
         ]
         return "\n".join([*plot.table(columns), CAVEAT])
 
-    def plot(self) -> Any:
+    def plot(self) -> Figure:
         """Draw each error against the number of points, and return the Matplotlib figure."""
         panels = {"against $D_\\epsilon$": self.errors, "sampling error": self.sampling_errors}
         panels = {name: errors for name, errors in panels.items() if not np.isnan(errors).all()}
@@ -70,16 +72,20 @@ class ConvergenceStudy(Result):
 def _measure(
     domain: RadialDomain, eps: float, m: int, count: int, boundary: str
 ) -> tuple[float, ...]:
-    found = compare_spectra(domain, m, eps, count, boundary)
+    try:
+        found = compare_spectra(domain, m, eps, count, boundary)
+    except ValueError as error:
+        raise ValueError(f"for {m} in grids and eps = {eps:g}: {error}") from error
     errors = found.relative_errors, found.sampling_errors, found.model_errors
-    largest = (np.nan if e is None else abs(e).max() for e in errors)
+    largest = (np.nan if e is None else float(abs(e).max()) for e in errors)
     return eps, m, len(found.points), found.moment_ratio or np.nan, *largest
 
 
+@plain_errors
 def convergence_study(
     domain: RadialDomain,
-    grids: Sequence[int],
-    eps: float | Sequence[float],
+    grids: ArrayLike,
+    eps: ArrayLike,
     count: int = 8,
     boundary: str = "regular",
     executor: Any = None,
@@ -94,8 +100,9 @@ def convergence_study(
         boundary: "regular" or "dirichlet".
         executor: Anything with `submit`, such as a process pool or a Dask client.
     """
-    radii = [LimitOperator(domain, e).eps for e in np.ravel(eps)]
-    sizes = [as_count(m, "each of grids", 2) for m in np.ravel(grids)]
+    radii = [LimitOperator(domain, e).eps for e in as_floats(eps, "eps").ravel().tolist()]
+    refuse_unreadable(grids, "grids")
+    sizes = [as_grid_size(m, "each of grids", domain.dim) for m in np.ravel(grids).tolist()]
     if not (jobs := [(domain, *pair, count, boundary) for pair in product(radii, sizes)]):
         raise ValueError("grids and eps must each hold at least one value")
     if executor is None:

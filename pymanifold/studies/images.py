@@ -1,11 +1,13 @@
 """The regression paper's experiments on images, which span only part of their pixel space."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
+lazy from sklearn.datasets import fetch_openml
 
 from .._base import plot
+from .._base.errors import plain_errors
 from .._base.storage import Result
 from .._base.validation import as_floats, as_points
 from .._types import Floats, Seed
@@ -56,13 +58,14 @@ class ImageStudy(Result):
 
 def fetch_mnist_twos() -> Floats:
     """The 1,032 twos of the MNIST test set (LeCun, Cortes and Burges), downloaded from OpenML."""
-    from sklearn.datasets import fetch_openml
-
     images, labels = fetch_openml("mnist_784", version=1, return_X_y=True, as_frame=False)
     return np.asarray(images[60_000:][labels[60_000:] == "2"], float)
 
 
-def image_study(images: Any = None, bends: Any = (1e-8, 1e-10, 1e-12), rng: Seed = 0) -> ImageStudy:
+@plain_errors
+def image_study(
+    images: ArrayLike | None = None, bends: ArrayLike = (1e-8, 1e-10, 1e-12), rng: Seed = 0
+) -> ImageStudy:
     """Fit a linear target, then a quadratic one after bending the images out of their span.
 
     Args:
@@ -77,6 +80,8 @@ def image_study(images: Any = None, bends: Any = (1e-8, 1e-10, 1e-12), rng: Seed
     truth /= np.linalg.norm(truth)
     linear = affine_fit(pixels, pixels @ truth)
     normals = linear.flat_directions
+    if not linear.rank:
+        raise ValueError("images must hold at least two that differ")
     if not len(normals):
         raise ValueError(
             "the images span all of their pixels, so there is no flat direction to bend"

@@ -1,9 +1,10 @@
 """Figures 2 to 6 of the regression paper."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.figure import Figure
 
 from .._base import plot
 from .._types import Floats
@@ -26,16 +27,11 @@ def parabola_fit(kappa: float, noise: float = 0.0) -> tuple[Floats, Floats]:
     return points, np.append(fit.coef, fit.intercept)
 
 
-def _solutions(values: Floats, label: str, cases: list[tuple[float, float]]) -> Any:
+def _solutions(values: Floats, label: str, cases: list[tuple[float, float]]) -> Figure:
     fitted = np.array([parabola_fit(*case)[1] for case in cases])
-    theory = np.array(
-        [
-            np.append(
-                *plane_curve_solution(kappa, _VALUE, _GRADIENT, _HESSIAN, size=_SIZE, noise=noise)
-            )
-            for kappa, noise in cases
-        ]
-    )
+    target = _VALUE, _GRADIENT, _HESSIAN
+    limits = (plane_curve_solution(k, *target, size=_SIZE, noise=noise) for k, noise in cases)
+    theory = np.array([np.append(w, b) for w, b in limits])
     figure, axes = plot.new_figure(1, 3, (3.9, 3.4))
     for column, (panel, name) in enumerate(zip(axes, ("$w_x$", "$w_y$", "$b$"), strict=True)):
         panel.plot(values, fitted[:, column], "o", markersize=3, label="fit")
@@ -51,7 +47,7 @@ def _solutions(values: Floats, label: str, cases: list[tuple[float, float]]) -> 
     return figure
 
 
-def _noisy_samples() -> Any:
+def _noisy_samples() -> Figure:
     figure, axes = plot.new_figure(1, 3, (3.9, 3.4))
     for panel, noise in zip(axes, (0, 1e-3, 2e-3), strict=True):
         points, solution = parabola_fit(_KAPPA, noise)
@@ -60,7 +56,7 @@ def _noisy_samples() -> Any:
     return figure
 
 
-def curve_figures() -> Iterator[tuple[str, Any]]:
+def curve_figures() -> Iterator[tuple[str, Figure]]:
     kappas, noises = np.geomspace(1e-3, 10, 25), np.geomspace(1e-6, 1, 31)
     yield "regression-figure-2", _solutions(kappas, "$\\kappa$", [(kappa, 0.0) for kappa in kappas])
     yield (
@@ -70,14 +66,14 @@ def curve_figures() -> Iterator[tuple[str, Any]]:
     yield "regression-figure-6", _noisy_samples()
 
 
-def _weights(panel: Any, fitted: Floats, truth: Floats, title: str, label: str) -> None:
+def _weights(panel: Axes, fitted: Floats, truth: Floats, title: str, label: str) -> None:
     panel.plot(fitted, ".", markersize=3, label="$w$")
     panel.plot(fitted - truth, ".", markersize=3, label="$w - u$")
     panel.set(xlabel=label, title=title)
     panel.legend()
 
 
-def image_figures(study: ImageStudy) -> Iterator[tuple[str, Any]]:
+def image_figures(study: ImageStudy) -> Iterator[tuple[str, Figure]]:
     figure, (left, right) = plot.new_figure(1, 2)
     _weights(left, study.fitted, study.truth, f"least norm: error {study.fit_error:.0e}", "pixel")
     altered = np.where(abs(study.fitted) < 1e-8, 0.18, study.fitted)

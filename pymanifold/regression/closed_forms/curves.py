@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from ..._base.errors import plain_errors
 from ..._base.validation import as_count, as_floats
 from ..._types import Floats, Ints
-from .graphs import Polynomial, Solution, null_space
+from .graphs import Polynomial, Solution, as_polynomial, null_space
 
 _MOST_CURVE_DIMENSIONS = 30
 
@@ -24,7 +26,8 @@ def _powers(series: Floats, most: int) -> Floats:
     return powers
 
 
-def curve_solution(curve: Any, target: Polynomial) -> Solution:
+@plain_errors
+def curve_solution(curve: ArrayLike, target: Polynomial) -> Solution:
     """The limit (w, b) on a curve in R^D: Theorems B.2 and B.4, corrected to hold for any curve.
 
     It makes w . r(x) match g(r(x)) up to x^D.
@@ -39,7 +42,7 @@ def curve_solution(curve: Any, target: Polynomial) -> Solution:
         raise ValueError(f"curve must have shape (D + 1 or more, D), but has {series.shape}")
     ambient = series.shape[1]
     series, along = series[: ambient + 1], np.zeros(ambient + 1)
-    for exponents, coefficient in target.items():
+    for exponents, coefficient in as_polynomial(target, "target").items():
         if len(exponents) != ambient:
             raise ValueError(
                 f"each exponent of target must have {ambient} entries, but one is {exponents}"
@@ -58,13 +61,16 @@ def curve_solution(curve: Any, target: Polynomial) -> Solution:
     return w, float(along[0] - w @ series[0])
 
 
-def frenet_curve(curvatures: Sequence[Any]) -> Floats:
+@plain_errors
+def frenet_curve(curvatures: Sequence[ArrayLike] | Floats) -> Floats:
     """A curve's Taylor coefficients over its tangent, in its Frenet frame, for `curve_solution`.
 
     Args:
         curvatures: The D - 1 true curvatures. Each is a number, or its Taylor coefficients in arc
             length: `[[1, 1], 1]` has curvature 1 + s and torsion 1.
     """
+    if not np.iterable(curvatures):
+        raise ValueError(f"curvatures must be a sequence, but got {curvatures!r}")
     ambient = as_count(len(curvatures), "the number of curvatures", 1, _MOST_CURVE_DIMENSIONS) + 1
     turning = np.zeros((ambient, ambient, ambient))
     for j, curvature in enumerate(curvatures):
@@ -80,11 +86,13 @@ def frenet_curve(curvatures: Sequence[Any]) -> Floats:
     return np.linalg.solve(_powers(by_length[:, 0], ambient).T, by_length)
 
 
+@plain_errors
 def space_curve_solution(
     curvature: float, torsion: float, target: Polynomial, curvature_slope: float = 0.0
 ) -> Solution:
     """Theorem B.2, with the missing term in the curvature's derivative along the curve."""
-    return curve_solution(frenet_curve([[curvature, curvature_slope], torsion]), target)
+    bending = as_floats(curvature, "curvature"), as_floats(curvature_slope, "curvature_slope")
+    return curve_solution(frenet_curve([bending, as_floats(torsion, "torsion")]), target)
 
 
 def curve_error_orders(dimension: int) -> Ints:

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from ..._base.errors import plain_errors
 from ..._base.storage import Result
 from ..._base.validation import as_choice, as_floats, as_positive
 from ..._types import Floats
@@ -14,7 +16,7 @@ type Solution = tuple[Floats, float]
 type Polynomial = Mapping[tuple[int, ...], float]
 
 
-def _shaped(value: Any, name: str, *shapes: tuple[int, ...]) -> Floats:
+def _shaped(value: ArrayLike, name: str, *shapes: tuple[int, ...]) -> Floats:
     array = as_floats(value, name)
     if array.shape not in shapes:
         raise ValueError(
@@ -23,12 +25,18 @@ def _shaped(value: Any, name: str, *shapes: tuple[int, ...]) -> Floats:
     return array
 
 
-def _as_forms(second_forms: Any) -> Floats:
-    forms = as_floats(second_forms, "second_forms")
+def _as_forms(value: object, name: str) -> Floats:
+    forms = as_floats(value, name)
     forms = forms[None] if forms.ndim == 2 else forms
     if forms.ndim != 3 or forms.shape[1] != forms.shape[2] or not forms.size:
-        raise ValueError(f"second_forms must have shape (codimension, m, m), but has {forms.shape}")
+        raise ValueError(f"{name} must have shape (codimension, m, m), but has {forms.shape}")
     return np.asarray((forms + forms.mT) / 2)
+
+
+def as_polynomial(value: object, name: str) -> Polynomial:
+    if not hasattr(value, "items") or not all(isinstance(key, tuple) for key, _ in value.items()):
+        raise ValueError(f"{name} must map tuples of exponents to coefficients, as {{(2, 0): 3.0}}")
+    return dict(value.items())
 
 
 def null_space(columns: Floats) -> Floats:
@@ -53,11 +61,12 @@ def _covariances(forms: Floats, patch: str) -> tuple[Floats, float]:
     return products / 2, 1.0
 
 
+@plain_errors
 def graph_solution(
-    second_forms: Any,
+    second_forms: ArrayLike,
     value: float,
-    gradient: Any,
-    hessian: Any,
+    gradient: ArrayLike,
+    hessian: ArrayLike,
     size: float = 1.0,
     patch: str = "cube",
     noise: float = 0.0,
@@ -79,11 +88,13 @@ def graph_solution(
         labels: "noisy" evaluates g again after the noise, as the paper does. "clean" keeps the
             labels fixed, which makes the noise a ridge.
     """
-    forms = _as_forms(second_forms)
+    forms = _as_forms(second_forms, "second_forms")
     normals, m = forms.shape[:2]
     w = _shaped(gradient, "gradient", (m + normals,)).copy()
     second = _shaped(hessian, "hessian", (m + normals, m + normals), (m, m))
     size, variance = as_positive(size, "size"), as_positive(noise, "noise", or_zero=True) ** 2
+    if not 1e-75 < size < 1e75:
+        raise ValueError(f"size**4 is out of range for size = {size:g}: rescale the coordinates")
     fixed = as_choice(labels, "labels", ("noisy", "clean")) == "clean"
     if variance == 0 and len(null_space(forms.reshape(normals, -1).T)):
         raise ValueError(
@@ -103,20 +114,22 @@ def graph_solution(
     return w, float(b + (not fixed) * variance / 2 * second[m:, m:].trace())
 
 
+@plain_errors
 def hypersurface_solution(
-    kappas: Any, value: float, gradient: Any, hessian: Any, **options: Any
+    kappas: ArrayLike, value: float, gradient: ArrayLike, hessian: ArrayLike, **options: Any
 ) -> Solution:
     """Theorem 2.4, for y = sum of kappas[i] x_i^2. Each kappa is half a principal curvature.
 
     The options are those of `graph_solution`.
     """
-    return graph_solution(
-        np.diag(2 * as_floats(kappas, "kappas").ravel()), value, gradient, hessian, **options
-    )
+    if not (kappas := as_floats(kappas, "kappas").ravel()).size:
+        raise ValueError("kappas must hold at least one value")
+    return graph_solution(np.diag(2 * kappas), value, gradient, hessian, **options)
 
 
+@plain_errors
 def plane_curve_solution(
-    kappa: float, value: float, gradient: Any, hessian: Any, **options: Any
+    kappa: float, value: float, gradient: ArrayLike, hessian: ArrayLike, **options: Any
 ) -> Solution:
     """Equation (2.1), for y = kappa x^2. The options are those of `graph_solution`."""
     return hypersurface_solution(_shaped(kappa, "kappa", ()), value, gradient, hessian, **options)
@@ -137,7 +150,8 @@ class Uniqueness(Result):
     flat_directions: Floats
 
 
-def uniqueness(graph: Any) -> Uniqueness:
+@plain_errors
+def uniqueness(graph: ArrayLike | Sequence[Polynomial]) -> Uniqueness:
     """Theorem 2.5, made exact: a flat direction need not be a coordinate.
 
     Args:
@@ -145,6 +159,7 @@ def uniqueness(graph: Any) -> Uniqueness:
             polynomial in x.
     """
     if isinstance(graph, Sequence) and graph and all(isinstance(y, Mapping) for y in graph):
+        graph = [as_polynomial(y, "each of graph") for y in graph]
         monomials = sorted({powers for y in graph for powers in y})
         if len({len(powers) for powers in monomials}) != 1 or min(map(sum, monomials)) < 2:
             raise ValueError(
@@ -153,7 +168,7 @@ def uniqueness(graph: Any) -> Uniqueness:
         table = as_floats([[y.get(powers, 0.0) for y in graph] for powers in monomials], "graph")
         m, quadratic = len(monomials[0]), table * (np.sum(monomials, axis=1) == 2)[:, None]
     else:
-        forms = _as_forms(graph)
+        forms = _as_forms(graph, "graph")
         m, table = forms.shape[1], forms.reshape(len(forms), -1).T
         quadratic = table
     flat = null_space(table)

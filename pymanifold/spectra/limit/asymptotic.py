@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 
+from ..._base.errors import plain_errors
 from ..._base.validation import as_choice
 from ..._kernels.threads import serial_blas
 from ..._types import Floats, Ints
@@ -52,6 +53,7 @@ def _edge_layer(dim: int, model: str) -> Layer:
     return Layer(normal, tangential, np.array(matrix_drift(dim)) if model == "matrix" else drift)
 
 
+@plain_errors
 def limit_spectrum(
     domain: RadialDomain,
     count: int,

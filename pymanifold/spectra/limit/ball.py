@@ -8,6 +8,7 @@ Bessel zeros as eigenvalues: Ikebe, Kikuchi and Fujishiro, J. Comput. Appl. Math
 """
 
 import numpy as np
+lazy from scipy.linalg.lapack import dpteqr
 
 from ..._base.errors import ConvergenceError
 from ..._types import Floats, Ints
@@ -21,8 +22,6 @@ def ball_wavenumbers(
     For `edge` = (mass, stiffness of each order), u' = (mass z^2 - stiffness) u on the sphere.
     Without it u = 0 there.
     """
-    from scipy.linalg.lapack import dpteqr
-
     # Beyond its turning point a Bessel function fades as Airy's does: to rounding, by this row.
     pairs = int(most + 7.6 * most ** (1 / 3)) // 2 + 4
     weights = np.arange(dim - 4.0, dim + 4 * pairs - 2, 2) + 2 * orders[:, None]

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..._base.errors import ConvergenceError
+from ..._base.errors import ConvergenceError, plain_errors
 from ..._base.validation import as_count, as_positive
 from ..._kernels.threads import map_chunks, serial_blas
 from ..._types import Floats
@@ -130,6 +130,7 @@ def _solve(
     return merge_orders(domain.dim, np.concatenate(found), orders, count)
 
 
+@plain_errors
 @serial_blas()
 def continuum_spectrum(
     domain: RadialDomain,

@@ -1,9 +1,9 @@
 """The energy of a user's function."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..._base.validation import as_floats
 from ..._types import Floats
@@ -17,7 +17,10 @@ _STENCIL = np.array([1.0, -8.0, 8.0, -1.0]) / 12
 
 
 def rayleigh_quotient(
-    equation: RadialEquation, rules: list[Rule], function: Callable[[Floats], Any], normalized: bool
+    equation: RadialEquation,
+    rules: list[Rule],
+    function: Callable[[Floats], ArrayLike],
+    normalized: bool,
 ) -> float:
     domain = equation.domain
     if domain.dim not in _ANGULAR_NODES:

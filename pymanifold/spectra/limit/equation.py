@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from scipy.optimize import brentq
 
-from ..._base.validation import as_choice, as_positive
+from ..._base.validation import as_choice, as_floats, as_positive
 from ..._types import Floats
 from ...geometry.moments import Layer, degenerate_angle, layer_coefficients, normal_slope
 from ..domains import RadialDomain
@@ -26,7 +27,7 @@ class Terms(NamedTuple):
     angular: Floats  # phi_T / A^2
 
 
-def as_domain(domain: Any) -> RadialDomain:
+def as_domain(domain: object) -> RadialDomain:
     if not isinstance(domain, RadialDomain):
         raise ValueError(f"domain must be one such as Interval() or Disc(), but got {domain!r}")
     return domain
@@ -34,6 +35,12 @@ def as_domain(domain: Any) -> RadialDomain:
 
 def as_density(density: float | None, domain: RadialDomain) -> float:
     return 1 / domain.volume if density is None else as_positive(density, "density")
+
+
+def as_number(value: object, name: str) -> float:
+    if (array := as_floats(value, name)).size != 1:
+        raise ValueError(f"{name} must be one number, but has shape {array.shape}")
+    return float(array.item())
 
 
 def is_dirichlet(boundary: str) -> bool:
@@ -104,8 +111,6 @@ class RadialEquation:
                 )
 
     def require_zeta_below(self, limit: float, what: str) -> None:
-        from scipy.optimize import brentq
-
         def excess(eps: float) -> float:
             narrower = RadialEquation(self.domain, eps, self.density)
             return max(narrower.zeta(side) for side in self.sides) - limit

@@ -46,7 +46,7 @@ class Segment:
 
 
 # (lambda, orders, the first segment's table) -> the exponent, and the leading u and v
-Start = Callable[[Floats, Ints, Floats], tuple[Floats | float, Floats | float, Floats | float]]
+type Start = Callable[[Floats, Ints, Floats], tuple[Floats | float, Floats | float, Floats | float]]
 
 
 def _taylor(

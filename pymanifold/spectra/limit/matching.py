@@ -8,9 +8,9 @@ Its use in shooting: Pryce, Numerical Solution of Sturm-Liouville Problems, 1993
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
+lazy from scipy.optimize.elementwise import find_root
 
 from ..._base.errors import ConvergenceError
 from ..._types import Floats, Ints
@@ -26,7 +26,7 @@ from .frobenius import (
 )
 from .modes import separation, wavenumber
 
-Ends = Callable[[Floats, Ints], Floats]  # as PiecewiseSeries.ends
+type Ends = Callable[[Floats, Ints], Floats]  # as PiecewiseSeries.ends
 
 
 def shooting_solutions(
@@ -54,14 +54,11 @@ def _phase(ends: Floats, slope_unit: Floats) -> Floats:
 def roots_below(
     dim: int, below: Ends, above: Ends, top: float, orders: Ints, has_constant: bool
 ) -> tuple[Floats, Ints]:
-    from scipy.optimize.elementwise import find_root
-
-    def half_turns(k: Floats, order: Floats, level: Floats | float = 0.0) -> Any:
+    def half_turns(k: Floats, order: Floats, level: Floats | float = 0.0) -> Floats:
         values = k**2 / (2 * (dim + 2))
         unit = k + 0.05 * largest
-        return (
-            _phase(below(values, order), unit) + _phase(above(values, order), -unit)
-        ) / np.pi - level
+        phase = _phase(below(values, order), unit) + _phase(above(values, order), -unit)
+        return np.asarray(phase / np.pi - level)
 
     largest = float(wavenumber(dim, top))
     scan = np.linspace(0, largest, 7)

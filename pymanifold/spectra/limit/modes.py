@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+lazy from scipy.special import eval_gegenbauer, roots_gegenbauer, roots_jacobi
 
 from ..._base.storage import Result
 from ..._base.validation import as_count
@@ -29,7 +30,7 @@ class RadialSpectrum(Result):
     orders: Ints
 
 
-def as_value_count(count: Any) -> int:
+def as_value_count(count: object) -> int:
     return as_count(count, "count", 1, MOST_VALUES)
 
 
@@ -97,8 +98,6 @@ def harmonic(directions: Floats, order: int, member: int) -> Floats:
         return np.asarray(
             (wave.imag if member else wave.real) / math.sqrt(math.pi * (1 if order else 2))
         )
-    from scipy.special import eval_gegenbauer, roots_gegenbauer
-
     lower = 0
     while member >= multiplicity(dim - 1, lower):
         member -= multiplicity(dim - 1, lower)
@@ -115,8 +114,6 @@ def sphere_rule(dim: int, nodes: int) -> tuple[Floats, Floats]:
     """Directions and weights that integrate over the unit sphere of R^dim."""
     if dim == 1:
         return np.array([[-1.0], [1.0]]), np.ones(2)
-    from scipy.special import roots_jacobi
-
     directions, weights = sphere_rule(dim - 1, nodes)
     heights, polar_weights = roots_jacobi(nodes, (dim - 3) / 2, (dim - 3) / 2)
     rings = np.kron(np.sqrt(1 - heights**2)[:, None], directions)

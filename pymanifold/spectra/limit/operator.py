@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from ..._base.errors import plain_errors
 from ..._base.memory import require_memory
 from ..._base.storage import Result, State, Stored
 from ..._base.validation import as_choice, as_count, as_floats, as_positive
@@ -15,7 +16,7 @@ from ..._types import Bools, Floats, Ints
 from ...geometry.moments import degenerate_angle, layer_coefficients
 from ..domains import RadialDomain
 from .energy import rayleigh_quotient
-from .equation import INNER, OUTER, RadialEquation, as_density, as_domain, is_dirichlet
+from .equation import INNER, OUTER, RadialEquation, as_density, as_domain, as_number, is_dirichlet
 from .frobenius import (
     MOST_FIXED_TERMS,
     PiecewiseSeries,
@@ -107,21 +108,24 @@ class LimitOperator(Stored):
             )
         return radii
 
-    def _radii(self, X: Any) -> Floats:
+    def _radii(self, X: ArrayLike) -> Floats:
         return self._inside(self.domain.radii(X))
 
     def _scaled_depths(self, radii: Floats) -> Floats:
         return np.asarray(np.clip(self.domain.depth_at(radii) / self.eps, 0, 1))
 
-    def elliptic(self, X: Any) -> Bools:
+    @plain_errors
+    def elliptic(self, X: ArrayLike) -> Bools:
         """Which points lie in M+, deeper than the degenerate depth. Clipping keeps these."""
         return self.domain.depth_at(self._radii(X)) > self.degenerate_depth
 
-    def hyperbolic(self, X: Any) -> Bools:
+    @plain_errors
+    def hyperbolic(self, X: ArrayLike) -> Bools:
         """Which points lie in M-, between the degenerate depth and the boundary."""
         return self.domain.depth_at(self._radii(X)) < self.degenerate_depth
 
-    def coefficients(self, X: Any) -> Coefficients:
+    @plain_errors
+    def coefficients(self, X: ArrayLike) -> Coefficients:
         """The operator's coefficients at the points X."""
         radii, dim = self._radii(X), self.domain.dim
         near = np.flatnonzero(self.domain.depth_at(radii) < self.eps)
@@ -134,7 +138,8 @@ class LimitOperator(Stored):
         low, high = self._equation.interior
         return radii > high if side == OUTER else radii < low
 
-    def sturm_liouville(self, X: Any) -> tuple[Floats, Floats, Floats]:
+    @plain_errors
+    def sturm_liouville(self, X: ArrayLike) -> tuple[Floats, Floats, Floats]:
         """p, q and w at X, for which -(p u_r)_r + q (sphere Laplacian) u = lambda w u."""
         radii, dim = self._radii(X), self.domain.dim
         warp = abs(self.domain.warp(radii))
@@ -147,7 +152,8 @@ class LimitOperator(Stored):
             q[near] = layer_coefficients(dim, np.arcsin(s)).tangential * w[near] / warp[near] ** 2
         return p, q if dim > 1 else np.zeros_like(p), w
 
-    def weight_integral(self, radii: Any) -> Floats:
+    @plain_errors
+    def weight_integral(self, radii: ArrayLike) -> Floats:
         """The integral of w dr over the elliptic region, up to each radius.
 
         w is singular, so it must be integrated over cells and not sampled.
@@ -175,10 +181,11 @@ class LimitOperator(Stored):
     def _order(self, order: int) -> int:
         return as_count(order, "order", 0, 1 if self.domain.dim == 1 else 1000)
 
+    @plain_errors
     def frobenius(
         self,
-        values: Any,
-        depths: Any,
+        values: ArrayLike,
+        depths: ArrayLike,
         order: int = 0,
         boundary: str = "regular",
         terms: int | None = None,
@@ -187,8 +194,8 @@ class LimitOperator(Stored):
         """The local solution in the boundary layer, and its derivative with respect to depth.
 
         Args:
-            values: Any array of lambda.
-            depths: Any array of depths from 0 to eps. On the interval that is x itself.
+            values: ArrayLike array of lambda.
+            depths: ArrayLike array of depths from 0 to eps. On the interval that is x itself.
             order: The harmonic order nu.
             boundary: "regular" is 1 at the degenerate depth x_0. "dirichlet" goes as
                 |depth - x_0|^(1 - zeta).
@@ -207,7 +214,7 @@ class LimitOperator(Stored):
         flat, orders = values.ravel(), np.full(values.size, self._order(order))
         angles = np.arcsin(np.minimum(depths.ravel() / self.eps, 1))
         if terms is None:
-            bounds = SpectralBounds(abs(flat).max(initial=0), separation(dim, order))
+            bounds = SpectralBounds(float(abs(flat).max(initial=0)), separation(dim, order))
             start = layer_start(self._equation, edge, dirichlet)
             deep = angles >= degenerate_angle(dim)
             pieces = [
@@ -235,6 +242,7 @@ class LimitOperator(Stored):
             self._equation, side, dirichlet, as_count(terms, "terms", 2, MOST_FIXED_TERMS)
         )
 
+    @plain_errors
     def frobenius_coefficients(
         self,
         value: float,
@@ -246,14 +254,15 @@ class LimitOperator(Stored):
         """The paper's c_j times eps^j: the series in (depth - x_0) / eps, with c_0 = 1."""
         dirichlet = self._is_dirichlet(boundary)
         series = self._truncated(self._side(side), dirichlet, terms)
-        arguments = as_floats(value, "value").reshape(1), np.array([self._order(order)])
+        arguments = np.array([as_number(value, "value")]), np.array([self._order(order)])
         found = series.coefficients(*arguments)[0, int(dirichlet) :]
         return np.asarray(found / found[0] / (1 - self._equation.s_star) ** np.arange(terms))
 
+    @plain_errors
     def quasi_derivative(
         self,
-        values: Any,
-        depths: Any,
+        values: ArrayLike,
+        depths: ArrayLike,
         order: int = 0,
         boundary: str = "regular",
         side: str = "outer",
@@ -273,8 +282,12 @@ class LimitOperator(Stored):
         ]
         return [interior_rule(self._equation, 48 + int(k * (high - low))), *layers]
 
+    @plain_errors
     def energy(
-        self, function: Callable[[Floats], Any], boundary: str = "regular", normalized: bool = True
+        self,
+        function: Callable[[Floats], ArrayLike],
+        boundary: str = "regular",
+        normalized: bool = True,
     ) -> float:
         """The functional whose min-max values are the eigenvalues (Theorems 1.3, 1.4 and 1.6).
 
@@ -287,6 +300,7 @@ class LimitOperator(Stored):
         rules = self._rules(100 / self.domain.outer, self._is_dirichlet(boundary))
         return rayleigh_quotient(self._equation, rules, function, normalized)
 
+    @plain_errors
     @serial_blas()
     def spectrum(
         self,
@@ -318,7 +332,7 @@ class LimitOperator(Stored):
         return OperatorSpectrum(found.values, found.orders, self, boundary)
 
     @serial_blas()
-    def _eigenfunctions(self, values: Floats, orders: Ints, boundary: str, X: Any) -> Floats:
+    def _eigenfunctions(self, values: Floats, orders: Ints, boundary: str, X: ArrayLike) -> Floats:
         (radii, directions), dirichlet = self.domain.polar(X), is_dirichlet(boundary)
         self._inside(radii)
         require_memory(24.0 * len(radii) * len(values), "these eigenfunctions", "use fewer points")
@@ -353,7 +367,8 @@ class OperatorSpectrum(RadialSpectrum):
     operator: LimitOperator = field(repr=False)
     boundary: str
 
-    def functions(self, X: Any) -> Floats:
+    @plain_errors
+    def functions(self, X: ArrayLike) -> Floats:
         """The eigenfunctions at any points of the domain, of shape (n, count).
 
         They are orthonormal with the weight w on the elliptic region. The Dirichlet ones are 0
