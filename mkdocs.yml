@@ -17,6 +17,7 @@ plugins:
           options:
             docstring_options: { warnings: false }
             docstring_section_style: list
+            docstring_style: numpy
             heading_level: 3
             members_order: source
             merge_init_into_class: true
