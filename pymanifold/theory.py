@@ -3,6 +3,8 @@
 The frame has m tangent coordinates x, then normal ones y_a = x' S_a x / 2 + O(|x|^3). The target
 is g, and the fit is w . (x, y) + b. A polynomial is a mapping from exponents to coefficients:
 `{(2, 0): 3.0, (0, 1): -1.0}` is 3 x^2 - y.
+
+Theorems and equations are numbered as in the paper of Liu, He and Tsai, which each function cites.
 """
 
 from .regression.closed_forms.curves import (

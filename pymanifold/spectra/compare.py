@@ -33,22 +33,43 @@ class Comparison(Result):
 
     Errors of the zero eigenvalue are absolute. Without `continuum`, the split of the error is None.
 
-    Attributes:
-        domain: The manifold.
-        eps: The radius of a neighbourhood.
-        boundary: "regular", or "dirichlet" for the clipped matrix.
-        matrix: Eigenvalues of (I - W) / eps^2.
-        operator: Eigenvalues of D_eps.
-        continuum: Their n -> infinity limit, or None where `continuum_spectrum` cannot give it.
-        orders: The harmonic order of each eigenvalue of D_eps.
-        residuals: Of the matrix's eigenpairs.
-        vector_errors: The largest gap between each column of `vectors` and of `functions`.
-        moment_ratio: The mean squared offset in an interior ball, over that of a continuum. On a
-            grid it explains most of the sampling error. None if no ball is interior.
-        points: The points that index the matrix.
-        vectors: Its eigenvectors, each scaled to a largest entry of 1.
-        functions: For each, the closest eigenfunction of D_eps, at the best scale and rotation
-            within its eigenspace.
+    Attributes
+    ----------
+    domain : RadialDomain
+        The manifold.
+    eps : float
+        The radius of a neighbourhood.
+    boundary : str
+        "regular", or "dirichlet" for the clipped matrix.
+    matrix : ndarray of shape (count,)
+        Eigenvalues of (I - W) / eps^2.
+    operator : ndarray of shape (count,)
+        Eigenvalues of D_eps.
+    continuum : ndarray of shape (count,) or None
+        The n -> infinity limit of `matrix`, or None where `continuum_spectrum` cannot give it.
+    orders : ndarray of shape (count,)
+        The harmonic order of each eigenvalue of D_eps.
+    residuals : ndarray of shape (count,)
+        Of the matrix's eigenpairs.
+    vector_errors : ndarray of shape (count,)
+        The largest gap between each column of `vectors` and of `functions`.
+    moment_ratio : float or None
+        The mean squared offset in an interior ball, over that of a continuum. On a grid it explains
+        most of the sampling error. None if no ball is interior.
+    points : ndarray of shape (n, ambient_dim)
+        The points that index the matrix.
+    vectors : ndarray of shape (n, count)
+        Its eigenvectors, each scaled to a largest entry of 1.
+    functions : ndarray of shape (n, count)
+        For each, the closest eigenfunction of D_eps, at the best scale and rotation within its
+        eigenspace.
+
+    Examples
+    --------
+    >>> import pymanifold as pm
+    >>> found = pm.compare_spectra(pm.Interval(), 2000, eps=0.05, count=2)
+    >>> print(f"sampling {found.sampling_errors[1]:.1%}, model {found.model_errors[1]:.1%}")
+    sampling 0.3%, model 2.9%
     """
 
     domain: RadialDomain
@@ -209,13 +230,40 @@ def compare_spectra(
 
     D_eps models the matrix only to a few percent, so the gap does not vanish with more points.
 
-    Args:
-        domain: Such as `Interval()` or `Disc()`.
-        points: A grid size m for `domain.grid`, or evenly spread points of the domain.
-        eps: The radius of a neighbourhood.
-        count: How many eigenvalues.
-        boundary: "regular", or "dirichlet" to clip the hyperbolic layer from the matrix.
-        density: For D_eps only. A density of 1 gives the operator as the paper prints it.
+    Parameters
+    ----------
+    domain : RadialDomain
+        Such as `Interval()` or `Disc()`.
+    points : int or array_like of shape (n, ambient_dim)
+        A grid size m for `domain.grid`, or evenly spread points of the domain.
+    eps : float
+        The radius of a neighbourhood.
+    count : int
+        How many eigenvalues, up to 1000.
+    boundary : {"regular", "dirichlet"}
+        "dirichlet" clips the hyperbolic layer from the matrix.
+    density : float, optional
+        For D_eps only. It defaults to 1 / volume. A density of 1 gives the operator as the paper
+        prints it.
+
+    Returns
+    -------
+    Comparison
+        The three spectra, their errors and the eigenvectors.
+
+    References
+    ----------
+    Lyons, "Towards Spectral Convergence of Locally Linear Embedding on Manifolds with Boundary",
+    2025, <https://arxiv.org/abs/2501.09572>.
+
+    Clipping: Wu and Wu, "When Locally Linear Embedding Hits Boundary", JMLR 24, 2023.
+
+    Examples
+    --------
+    >>> import pymanifold as pm
+    >>> found = pm.compare_spectra(pm.Interval(), 2000, eps=0.05, count=3)
+    >>> found.matrix[1:].round(2).tolist(), found.operator[1:].round(2).tolist()
+    ([1.3, 5.25], [1.26, 5.14])
     """
     operator, clipped = LimitOperator(domain, eps, density), is_dirichlet(boundary)
     count = as_count(count, "count", 1, MOST_VALUES // 2)

@@ -64,15 +64,34 @@ def _shell_grid(dim: int, m: int, narrowest: float, widest: float, slack: float)
 class RadialDomain(Stored):
     """The manifold inner <= r <= outer with the metric dr^2 + A(r)^2 (round sphere).
 
-    Its points lie on the surface of revolution (A(r) direction, height(r)), which exists if
-    |A'| <= 1. The spectra of `LimitOperator` need only the metric.
+    Its points lie on the surface of revolution (A(r) direction, height(r)), which exists if |A'| <=
+    1. The spectra of `LimitOperator` need only the metric.
 
-    Args:
-        dim: The dimension of the manifold.
-        warp: A(r), a smooth function of an array. Where A(inner) = 0 the manifold closes up at a
-            centre, with A'(inner) = 1. Otherwise it has two boundaries.
-        outer: The radius of the outer boundary.
-        inner: The radius of the centre or the inner boundary.
+    Parameters
+    ----------
+    dim : int
+        The dimension of the manifold, from 1 to 20.
+    warp : callable
+        A(r), a smooth function of an array. Where A(inner) = 0 the manifold closes up at a centre,
+        with A'(inner) = 1. Otherwise it has two boundaries.
+    outer : float
+        The radius of the outer boundary.
+    inner : float
+        The radius of the centre or the inner boundary.
+
+    Attributes
+    ----------
+    warp : numpy.polynomial.Chebyshev
+        A(r), fitted to rounding.
+    has_centre : bool
+        Whether A(inner) = 0.
+
+    Examples
+    --------
+    >>> import pymanifold as pm
+    >>> cone = pm.RadialDomain(2, lambda r: 0.6 * r, outer=2.0, inner=1.0)
+    >>> round(cone.volume, 4), cone.ambient_dim  # the area is 1.8 pi
+    (5.6549, 3)
     """
 
     def __init__(
@@ -148,7 +167,20 @@ class RadialDomain(Stored):
 
     @plain_errors
     def embed(self, radii: ArrayLike, directions: ArrayLike) -> Floats:
-        """The points at these radii, along these unit vectors of length `dim`."""
+        """The points with these polar coordinates.
+
+        Parameters
+        ----------
+        radii : array_like of shape (n,)
+            The radius r of each.
+        directions : array_like of shape (n, dim)
+            Unit vectors.
+
+        Returns
+        -------
+        ndarray of shape (n, ambient_dim)
+            The points.
+        """
         radii = np.asarray(radii)
         points = self.warp(radii)[:, None] * np.asarray(directions)
         return points if self._height is None else np.column_stack([points, self._height(radii)])
@@ -175,13 +207,26 @@ class RadialDomain(Stored):
 
     @plain_errors
     def radii(self, X: ArrayLike) -> Floats:
-        """The radius r of each point."""
+        """The radius r of each point of X, from shape (n, ambient_dim) to (n,)."""
         points = self._centred(X)
         return self._radii(points, row_norms(points[:, : self.dim]))
 
     @plain_errors
     def polar(self, X: ArrayLike) -> tuple[Floats, Floats]:
-        """The radius and the unit direction of each point."""
+        """The polar coordinates of points: the inverse of `embed`.
+
+        Parameters
+        ----------
+        X : array_like of shape (n, ambient_dim)
+            Points of the domain.
+
+        Returns
+        -------
+        radii : ndarray of shape (n,)
+            The radius r of each.
+        directions : ndarray of shape (n, dim)
+            Unit vectors.
+        """
         points = self._centred(X)
         widths = row_norms(across := points[:, : self.dim])
         directions = across / np.where(widths > 0, widths, 1.0)[:, None]
@@ -195,7 +240,18 @@ class RadialDomain(Stored):
 
     @plain_errors
     def depth(self, X: ArrayLike) -> Floats:
-        """Each point's distance to the boundary, along the manifold. Outside it is negative."""
+        """Each point's distance to the boundary, along the manifold.
+
+        Parameters
+        ----------
+        X : array_like of shape (n, ambient_dim)
+            The points.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            The distances. Outside the domain they are negative.
+        """
         return self.depth_at(self.radii(X))
 
     def _at_volume(self, fractions: Floats, directions: Floats) -> Floats:
@@ -203,7 +259,20 @@ class RadialDomain(Stored):
 
     @plain_errors
     def sample(self, n: int, rng: Seed = None) -> Floats:
-        """n independent, uniformly distributed points. `rng` is a seed or a generator."""
+        """Independent, uniformly distributed points.
+
+        Parameters
+        ----------
+        n : int
+            How many.
+        rng : int or numpy.random.Generator, optional
+            A seed or a generator.
+
+        Returns
+        -------
+        ndarray of shape (n, ambient_dim)
+            The points.
+        """
         n, generator = as_count(n, "n"), np.random.default_rng(rng)
         require_memory(32.0 * n * (self.dim + 2), f"a sample of n = {n:,}", "ask for fewer points")
         directions = generator.standard_normal((n, self.dim))
@@ -214,8 +283,22 @@ class RadialDomain(Stored):
     def grid(self, m: int) -> Floats:
         """Evenly spread points, about m across.
 
-        A flat domain keeps its part of the cubic grid with m points a side. A curved surface has
-        no such grid, and gets as many points as the disc would, on a golden-angle spiral.
+        A flat domain keeps its part of the cubic grid with m points a side. A curved surface has no
+        such grid, and gets as many points as the disc would, on a golden-angle spiral.
+
+        Parameters
+        ----------
+        m : int
+            The number of points across, at least 2.
+
+        Returns
+        -------
+        ndarray of shape (n, ambient_dim)
+            The points.
+
+        References
+        ----------
+        The spiral: Vogel, "A better way to construct the sunflower head", Math. Biosci. 44, 1979.
         """
         m = as_grid_size(m, "m", self.dim)
         if self._height is None:
@@ -262,7 +345,19 @@ class _Flat(RadialDomain):
 
 
 class Ball(_Flat):
-    """The unit ball in `dim` dimensions."""
+    """The unit ball in `dim` dimensions.
+
+    Parameters
+    ----------
+    dim : int
+        From 1 to 20.
+
+    Examples
+    --------
+    >>> import pymanifold as pm
+    >>> round(pm.Ball(3).volume, 4)  # 4 pi / 3
+    4.1888
+    """
 
     def __init__(self, dim: int) -> None:
         super().__init__(dim, 1.0)
@@ -272,7 +367,14 @@ class Ball(_Flat):
 
 
 class Disc(Ball):
-    """The unit disc."""
+    """The unit disc.
+
+    Examples
+    --------
+    >>> import pymanifold as pm
+    >>> pm.Disc().grid(3).tolist()
+    [[-1.0, 0.0], [0.0, -1.0], [0.0, 0.0], [0.0, 1.0], [1.0, 0.0]]
+    """
 
     def __init__(self) -> None:
         super().__init__(2)
@@ -282,7 +384,19 @@ class Disc(Ball):
 
 
 class Annulus(_Flat):
-    """The part of the unit disc at radius `inner` or more."""
+    """The part of the unit disc at radius `inner` or more.
+
+    Parameters
+    ----------
+    inner : float
+        The radius of the hole, between 0 and 1.
+
+    Examples
+    --------
+    >>> import pymanifold as pm
+    >>> pm.Annulus(0.5).depth([[0.6, 0.0], [0.0, 0.95]]).round(2).tolist()
+    [0.1, 0.05]
+    """
 
     def __init__(self, inner: float) -> None:
         super().__init__(2, 1.0, as_positive(inner, "inner", 1.0))
@@ -292,7 +406,14 @@ class Annulus(_Flat):
 
 
 class Interval(_Flat):
-    """The interval [0, 1]: the 1-ball of radius 1/2 about 1/2."""
+    """The interval [0, 1]: the 1-ball of radius 1/2 about 1/2.
+
+    Examples
+    --------
+    >>> import pymanifold as pm
+    >>> pm.Interval().depth([0.1, 0.5, 0.8]).round(2).tolist()
+    [0.1, 0.5, 0.2]
+    """
 
     def __init__(self) -> None:
         super().__init__(1, 0.5)
@@ -316,7 +437,20 @@ class Interval(_Flat):
 
 
 class SphericalCap(RadialDomain):
-    """The points of the unit sphere in R^3 within `angle` of the pole (0, 0, 1)."""
+    """The points of the unit sphere in R^3 within `angle` of the pole (0, 0, 1).
+
+    Parameters
+    ----------
+    angle : float
+        The polar angle of the boundary, between 0 and pi.
+
+    Examples
+    --------
+    >>> import pymanifold as pm
+    >>> import numpy as np
+    >>> round(pm.SphericalCap(np.pi / 2).volume, 4)  # a hemisphere has the area 2 pi
+    6.2832
+    """
 
     def __init__(self, angle: float) -> None:
         super().__init__(2, np.sin, as_positive(angle, "angle", math.pi))

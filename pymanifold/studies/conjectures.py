@@ -23,13 +23,26 @@ _SERIES_TERMS = 90
 class QuadraticForms(Result):
     """Both sides of Conjecture 1, each over eps^2.
 
-    Attributes:
-        stated_left: f' (I - W) f. It grows with n and with the scale of f.
-        stated_right: <D_eps f, f>_w / <f, f>_w. It does neither, so the two cannot agree.
-        plain: `stated_left` over n. It tends to -1/6 of the integral of f f'', which misses the
-            energy by a boundary term.
-        weighted: The same sum, with each row weighted by the integral of w over its cell.
-        energy: <D_eps f, f>_w, which `weighted` meets to O(eps).
+    Attributes
+    ----------
+    stated_left : float
+        f' (I - W) f. It grows with n and with the scale of f.
+    stated_right : float
+        <D_eps f, f>_w / <f, f>_w. It does neither, so the two cannot agree.
+    plain : float
+        `stated_left` over n. It tends to -1/6 of the integral of f f'', which misses the energy by
+        a boundary term.
+    weighted : float
+        The same sum, with each row weighted by the integral of w over its cell.
+    energy : float
+        <D_eps f, f>_w, which `weighted` meets to O(eps).
+
+    Examples
+    --------
+    >>> import pymanifold as pm
+    >>> forms = pm.studies.quadratic_forms(lambda x: x**2, eps=0.05, n=1000)
+    >>> round(forms.stated_left / forms.plain)
+    1000
     """
 
     stated_left: float
@@ -41,7 +54,35 @@ class QuadraticForms(Result):
 
 @plain_errors
 def quadratic_forms(function: Callable[[Floats], ArrayLike], eps: float, n: int) -> QuadraticForms:
-    """Evaluate Conjecture 1 for a function of an array of x, on n even points of [0, 1]."""
+    """Evaluate both sides of Conjecture 1 on even points of [0, 1].
+
+    Parameters
+    ----------
+    function : callable
+        f, which maps an array of x to an array of the same shape.
+    eps : float
+        The radius of a neighbourhood.
+    n : int
+        The number of points.
+
+    Returns
+    -------
+    QuadraticForms
+        The two sides as stated, and as corrected.
+
+    References
+    ----------
+    Lyons, "Towards Spectral Convergence of Locally Linear Embedding on Manifolds with Boundary",
+    2025, <https://arxiv.org/abs/2501.09572>.
+
+    Examples
+    --------
+    >>> import pymanifold as pm
+    >>> import numpy as np
+    >>> forms = pm.studies.quadratic_forms(lambda x: np.cos(np.pi * x), eps=0.01, n=10_000)
+    >>> round(forms.weighted, 1), round(forms.energy, 1)  # both tend to pi^2 / 12
+    (0.8, 0.8)
+    """
     operator, x = LimitOperator(Interval(), eps), Interval().grid(as_grid_size(n, "n", 1))[:, 0]
     energy, quotient = (
         operator.energy(lambda X: function(X[:, 0]), normalized=flag) for flag in (False, True)
@@ -69,12 +110,36 @@ def perturbed_energy(
     As the cutoff shrinks it settles for the regular solution, and grows without bound for any
     other.
 
-    Args:
-        eps: The radius of a neighbourhood.
-        value: The lambda of the local solutions.
-        angle: The function is sin(angle) u_Dir + cos(angle) u_Neu, each with leading coefficient 1.
-        cutoffs: Distances from x_0, as shares of eps.
-        coefficients: phi_j(x) for each order j of 3 or more. By default phi_3 = 1.
+    Parameters
+    ----------
+    eps : float
+        The radius of a neighbourhood.
+    value : float
+        The lambda of the local solutions.
+    angle : float
+        The function is sin(angle) u_Dir + cos(angle) u_Neu, each with leading coefficient 1.
+    cutoffs : array_like
+        Distances from x_0, as fractions of eps.
+    coefficients : mapping of int to callable, optional
+        phi_j(x) for each order j from 3 to 12. By default phi_3 = 1.
+
+    Returns
+    -------
+    ndarray
+        The energies, in the shape of `cutoffs`.
+
+    References
+    ----------
+    Lyons, "Towards Spectral Convergence of Locally Linear Embedding on Manifolds with Boundary",
+    2025, <https://arxiv.org/abs/2501.09572>.
+
+    Examples
+    --------
+    >>> import pymanifold as pm
+    >>> regular = pm.studies.perturbed_energy(0.05, 1.0, 0.0, [1e-12, 1e-15])
+    >>> mixed = pm.studies.perturbed_energy(0.05, 1.0, 0.5, [1e-12, 1e-15])
+    >>> print(f"{regular[1] / regular[0]:.3f} {mixed[1] / mixed[0]:.0e}")
+    1.000 1e+06
     """
     operator = LimitOperator(Interval(), eps)
     start, zeta = operator.degenerate_depth / eps, operator.zeta

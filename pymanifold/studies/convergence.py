@@ -25,14 +25,29 @@ class ConvergenceStudy(Result):
     Each error is the largest relative one over the eigenvalues. The split into sampling and model
     error is NaN where `continuum_spectrum` cannot give it.
 
-    Attributes:
-        eps: The radius.
-        grids: The grid size m.
-        points: The number of rows of the matrix.
-        moment_ratios: See `Comparison`.
-        errors: Of the matrix against D_eps.
-        sampling_errors: Of the matrix against its n -> infinity limit.
-        model_errors: Of that limit against D_eps.
+    Attributes
+    ----------
+    eps : ndarray of shape (runs,)
+        The radius.
+    grids : ndarray of shape (runs,)
+        The grid size m.
+    points : ndarray of shape (runs,)
+        The number of rows of the matrix.
+    moment_ratios : ndarray of shape (runs,)
+        See `Comparison`.
+    errors : ndarray of shape (runs,)
+        Of the matrix against D_eps.
+    sampling_errors : ndarray of shape (runs,)
+        Of the matrix against its n -> infinity limit.
+    model_errors : ndarray of shape (runs,)
+        Of that limit against D_eps.
+
+    Examples
+    --------
+    >>> import pymanifold as pm
+    >>> study = pm.convergence_study(pm.Interval(), [500, 2000], 0.1, count=2)
+    >>> study.model_errors.round(3).tolist()  # more points do not change it
+    [0.007, 0.007]
     """
 
     eps: Floats
@@ -92,13 +107,32 @@ def convergence_study(
 ) -> ConvergenceStudy:
     """Run `compare_spectra` for every grid size and eps.
 
-    Args:
-        domain: Such as `Interval()` or `Disc()`.
-        grids: The grid sizes m.
-        eps: One radius, or several.
-        count: How many eigenvalues.
-        boundary: "regular" or "dirichlet".
-        executor: Anything with `submit`, such as a process pool or a Dask client.
+    Parameters
+    ----------
+    domain : RadialDomain
+        Such as `Interval()` or `Disc()`.
+    grids : array_like of int
+        The grid sizes m.
+    eps : float or array_like
+        One radius, or several.
+    count : int
+        How many eigenvalues.
+    boundary : {"regular", "dirichlet"}
+        "dirichlet" clips the matrix.
+    executor : object, optional
+        Anything with `submit`, such as a process pool or a Dask client.
+
+    Returns
+    -------
+    ConvergenceStudy
+        One entry for each pair, with the grid size varying fastest.
+
+    Examples
+    --------
+    >>> import pymanifold as pm
+    >>> errors = pm.convergence_study(pm.Interval(), [500, 2000], 0.1, count=2).sampling_errors
+    >>> round(errors[0] / errors[1])  # on this grid the error falls as 1 / n
+    4
     """
     radii = [LimitOperator(domain, e).eps for e in as_floats(eps, "eps").ravel().tolist()]
     refuse_unreadable(grids, "grids")

@@ -18,19 +18,40 @@ from ..regression.affine import affine_fit
 class ImageStudy(Result):
     """Figures 3 and 4 and Table 1. It prints as that table.
 
-    Attributes:
-        rank: The dimension that the images span.
-        singular_values: Of the centred images.
-        truth: The weights of a linear target.
-        fitted: The weights that least squares finds for it.
-        fit_error: The largest error of that fit on the images.
-        altered_error: The same, after every zero weight is changed to 0.18.
-        projected_truth: `truth` along the spanned directions.
-        projected_fitted: The fit there, which is unique.
-        bends: Table 1's alpha.
-        weight_norms: The norm of the fit to a quadratic target on the bent images.
-        errors_on: Its root mean square error on them.
-        errors_off: The same, 0.1 off along each normal.
+    Attributes
+    ----------
+    rank : int
+        The dimension that the images span.
+    singular_values : ndarray
+        Of the centred images, in descending order.
+    truth : ndarray of shape (pixels,)
+        The weights of a linear target.
+    fitted : ndarray of shape (pixels,)
+        The weights that least squares finds for it.
+    fit_error : float
+        The largest error of that fit on the images.
+    altered_error : float
+        The same, after every zero weight is changed to 0.18.
+    projected_truth : ndarray of shape (rank,)
+        `truth` along the spanned directions.
+    projected_fitted : ndarray of shape (rank,)
+        The fit there, which is unique.
+    bends : ndarray of shape (k,)
+        Table 1's alpha.
+    weight_norms : ndarray of shape (k,)
+        The norm of the fit to a quadratic target on the bent images.
+    errors_on : ndarray of shape (k,)
+        Its root mean square error on them.
+    errors_off : ndarray of shape (k,)
+        The same, 0.1 off along each normal.
+
+    Examples
+    --------
+    >>> import pymanifold as pm
+    >>> import numpy as np
+    >>> images = np.pad(np.random.default_rng(0).random((50, 3, 3)), [(0, 0), (1, 1), (1, 1)])
+    >>> str(pm.studies.image_study(images)).splitlines()[0]  # the border is blank
+    'rank 9 of 25'
     """
 
     rank: int
@@ -57,7 +78,13 @@ class ImageStudy(Result):
 
 
 def fetch_mnist_twos() -> Floats:
-    """The 1,032 twos of the MNIST test set (LeCun, Cortes and Burges), downloaded from OpenML."""
+    """The 1,032 twos of the MNIST test set (LeCun, Cortes and Burges), downloaded from OpenML.
+
+    Returns
+    -------
+    ndarray of shape (1032, 784)
+        One image in each row, with pixels from 0 to 255.
+    """
     images, labels = fetch_openml("mnist_784", version=1, return_X_y=True, as_frame=False)
     return np.asarray(images[60_000:][labels[60_000:] == "2"], float)
 
@@ -68,10 +95,33 @@ def image_study(
 ) -> ImageStudy:
     """Fit a linear target, then a quadratic one after bending the images out of their span.
 
-    Args:
-        images: One in each row, flat or not. By default `fetch_mnist_twos()`.
-        bends: How strongly to bend.
-        rng: A seed or a generator.
+    Parameters
+    ----------
+    images : array_like of shape (n, pixels) or (n, height, width), optional
+        One in each row, flat or not. By default `fetch_mnist_twos()`.
+    bends : array_like of shape (k,)
+        How strongly to bend.
+    rng : int or numpy.random.Generator, optional
+        A seed or a generator.
+
+    Returns
+    -------
+    ImageStudy
+        The fits, and their errors for each bend.
+
+    References
+    ----------
+    Liu, He and Tsai, "Linear Regression on Manifold Structured Data: the Impact of Extrinsic
+    Geometry on Solutions", PMLR 221, 2023, <https://arxiv.org/abs/2307.02478>.
+
+    Examples
+    --------
+    >>> import pymanifold as pm
+    >>> import numpy as np
+    >>> images = np.pad(np.random.default_rng(0).random((50, 3, 3)), [(0, 0), (1, 1), (1, 1)])
+    >>> norms = pm.studies.image_study(images, bends=[1e-4, 1e-6]).weight_norms
+    >>> round(norms[1] / norms[0])  # the weights grow as 1 / bend
+    100
     """
     given = as_floats(fetch_mnist_twos() if images is None else images, "images")
     pixels = as_points(given.reshape(len(given), -1) if given.ndim > 2 else given, "images")

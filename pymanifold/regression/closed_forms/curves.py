@@ -32,10 +32,32 @@ def curve_solution(curve: ArrayLike, target: Polynomial) -> Solution:
 
     It makes w . r(x) match g(r(x)) up to x^D.
 
-    Args:
-        curve: Taylor coefficients of r(x), with `curve[n, a]` that of x^n in coordinate a, for n
-            from 0 to at least D. `frenet_curve` gives them from curvatures.
-        target: g, as a polynomial in the D coordinates.
+    Parameters
+    ----------
+    curve : array_like of shape (D + 1 or more, D)
+        Taylor coefficients of r(x), with `curve[n, a]` that of x^n in coordinate a. `frenet_curve`
+        gives them from curvatures.
+    target : mapping of tuple to float
+        g, as a polynomial in the D coordinates.
+
+    Returns
+    -------
+    w : ndarray of shape (D,)
+        The weights.
+    b : float
+        The intercept.
+
+    References
+    ----------
+    Liu, He and Tsai, "Linear Regression on Manifold Structured Data: the Impact of Extrinsic
+    Geometry on Solutions", PMLR 221, 2023, <https://arxiv.org/abs/2307.02478>.
+
+    Examples
+    --------
+    >>> import pymanifold as pm
+    >>> w, b = pm.theory.curve_solution([[0, 0], [1, 0], [0, 2]], {(2, 0): 1.0})
+    >>> w.tolist(), b  # on y = 2 x^2, x^2 is y / 2
+    ([0.0, 0.5], 0.0)
     """
     series = as_floats(curve, "curve")
     if series.ndim != 2 or not 0 < series.shape[1] < len(series):
@@ -65,9 +87,22 @@ def curve_solution(curve: ArrayLike, target: Polynomial) -> Solution:
 def frenet_curve(curvatures: Sequence[ArrayLike] | Floats) -> Floats:
     """A curve's Taylor coefficients over its tangent, in its Frenet frame, for `curve_solution`.
 
-    Args:
-        curvatures: The D - 1 true curvatures. Each is a number, or its Taylor coefficients in arc
-            length: `[[1, 1], 1]` has curvature 1 + s and torsion 1.
+    Parameters
+    ----------
+    curvatures : sequence of float or of array_like
+        The D - 1 true curvatures. Each is a number, or its Taylor coefficients in arc length: `[[1,
+        1], 1]` has curvature 1 + s and torsion 1.
+
+    Returns
+    -------
+    ndarray of shape (D + 1, D)
+        Row n holds the coefficient of x^n in each coordinate.
+
+    Examples
+    --------
+    >>> import pymanifold as pm
+    >>> pm.theory.frenet_curve([1.0]).tolist()  # the unit circle is y = x^2 / 2 + ...
+    [[0.0, 0.0], [1.0, 0.0], [0.0, 0.5]]
     """
     if not np.iterable(curvatures):
         raise ValueError(f"curvatures must be a sequence, but got {curvatures!r}")
@@ -90,12 +125,65 @@ def frenet_curve(curvatures: Sequence[ArrayLike] | Floats) -> Floats:
 def space_curve_solution(
     curvature: float, torsion: float, target: Polynomial, curvature_slope: float = 0.0
 ) -> Solution:
-    """Theorem B.2, with the missing term in the curvature's derivative along the curve."""
+    """Theorem B.2, with the missing term in the curvature's derivative along the curve.
+
+    Parameters
+    ----------
+    curvature : float
+        The true curvature at the origin.
+    torsion : float
+        The torsion there.
+    target : mapping of tuple to float
+        g, as a polynomial in the three coordinates of the Frenet frame.
+    curvature_slope : float
+        The derivative of the curvature in arc length.
+
+    Returns
+    -------
+    w : ndarray of shape (3,)
+        The weights.
+    b : float
+        The intercept.
+
+    References
+    ----------
+    Liu, He and Tsai, "Linear Regression on Manifold Structured Data: the Impact of Extrinsic
+    Geometry on Solutions", PMLR 221, 2023, <https://arxiv.org/abs/2307.02478>.
+
+    Examples
+    --------
+    >>> import pymanifold as pm
+    >>> w, b = pm.theory.space_curve_solution(1, 1, {(2, 0, 0): 1.0}, curvature_slope=1)
+    >>> w.round(6).tolist()  # w_z is -kappa' g_xx / (kappa^2 tau)
+    [0.0, 2.0, -2.0]
+    """
     bending = as_floats(curvature, "curvature"), as_floats(curvature_slope, "curvature_slope")
     return curve_solution(frenet_curve([bending, as_floats(torsion, "torsion")]), target)
 
 
 def curve_error_orders(dimension: int) -> Ints:
-    """The power of the patch size in the error of w_1, ..., w_D and then b, for a curve in R^D."""
+    """The power of the patch size in each error of `curve_solution`.
+
+    Parameters
+    ----------
+    dimension : int
+        D, for a curve in R^D, up to 30.
+
+    Returns
+    -------
+    ndarray of shape (D + 1,)
+        The powers for w_1, ..., w_D and then b.
+
+    References
+    ----------
+    Liu, He and Tsai, "Linear Regression on Manifold Structured Data: the Impact of Extrinsic
+    Geometry on Solutions", PMLR 221, 2023, <https://arxiv.org/abs/2307.02478>.
+
+    Examples
+    --------
+    >>> import pymanifold as pm
+    >>> pm.theory.curve_error_orders(3).tolist()
+    [4, 2, 2, 4]
+    """
     dimension = as_count(dimension, "dimension", 1, _MOST_CURVE_DIMENSIONS)
     return np.asarray(2 * ((dimension - np.append(np.arange(1, dimension + 1), 0)) // 2) + 2)

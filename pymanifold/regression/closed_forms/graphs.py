@@ -77,16 +77,44 @@ def graph_solution(
     The normal weights are the true slopes plus the regression of g's tangential Hessian on the
     second forms, and so grow as 1 / curvature.
 
-    Args:
-        second_forms: S, of shape (codimension, m, m).
-        value: g at the origin.
-        gradient: Its gradient, tangent coordinates first.
-        hessian: Its Hessian, of shape (D, D), or just the tangential block.
-        size: The half-width of the cube, the radius of the ball or the Gaussian's deviation.
-        patch: "cube", as in the paper, "ball", as a neighbour search gives, or "gaussian".
-        noise: The standard deviation of noise added to each normal coordinate.
-        labels: "noisy" evaluates g again after the noise, as the paper does. "clean" keeps the
-            labels fixed, which makes the noise a ridge.
+    Parameters
+    ----------
+    second_forms : array_like of shape (codimension, m, m)
+        The second fundamental forms S. There are D = m + codimension coordinates.
+    value : float
+        g at the origin.
+    gradient : array_like of shape (D,)
+        Its gradient, tangent coordinates first.
+    hessian : array_like of shape (D, D) or (m, m)
+        Its Hessian, or just the tangential block.
+    size : float
+        The half-width of the cube, the radius of the ball or the Gaussian's deviation.
+    patch : {"cube", "ball", "gaussian"}
+        The paper uses a cube, and a neighbour search gives a ball.
+    noise : float
+        The standard deviation of noise added to each normal coordinate.
+    labels : {"noisy", "clean"}
+        "noisy" evaluates g again after the noise, as the paper does. "clean" keeps the labels
+        fixed, which makes the noise a ridge.
+
+    Returns
+    -------
+    w : ndarray of shape (D,)
+        The weights.
+    b : float
+        The intercept.
+
+    References
+    ----------
+    Liu, He and Tsai, "Linear Regression on Manifold Structured Data: the Impact of Extrinsic
+    Geometry on Solutions", PMLR 221, 2023, <https://arxiv.org/abs/2307.02478>.
+
+    Examples
+    --------
+    >>> import pymanifold as pm
+    >>> w, b = pm.theory.graph_solution([[[4.0]]], 1.0, [3.0, 0.0], [[2.0]])
+    >>> w.round(6).tolist(), round(b, 6)  # on y = 2 x^2, 1 + 3 x + x^2 is 1 + 3 x + y / 2
+    ([3.0, 0.5], 1.0)
     """
     forms = _as_forms(second_forms, "second_forms")
     normals, m = forms.shape[:2]
@@ -118,9 +146,39 @@ def graph_solution(
 def hypersurface_solution(
     kappas: ArrayLike, value: float, gradient: ArrayLike, hessian: ArrayLike, **options: Any
 ) -> Solution:
-    """Theorem 2.4, for y = sum of kappas[i] x_i^2. Each kappa is half a principal curvature.
+    """Theorem 2.4, for y = sum of kappas[i] x_i^2.
 
-    The options are those of `graph_solution`.
+    Parameters
+    ----------
+    kappas : array_like of shape (m,)
+        Each is half a principal curvature.
+    value : float
+        g at the origin.
+    gradient : array_like of shape (m + 1,)
+        Its gradient, tangent coordinates first.
+    hessian : array_like of shape (m + 1, m + 1) or (m, m)
+        Its Hessian, or just the tangential block.
+    **options : dict
+        `size`, `patch`, `noise` and `labels`, as in `graph_solution`.
+
+    Returns
+    -------
+    w : ndarray of shape (m + 1,)
+        The weights.
+    b : float
+        The intercept.
+
+    References
+    ----------
+    Liu, He and Tsai, "Linear Regression on Manifold Structured Data: the Impact of Extrinsic
+    Geometry on Solutions", PMLR 221, 2023, <https://arxiv.org/abs/2307.02478>.
+
+    Examples
+    --------
+    >>> import pymanifold as pm
+    >>> w, b = pm.theory.hypersurface_solution([1, 3], 0, [0, 0, 0], [[2, 0], [0, 0]])
+    >>> w.round(6).tolist()  # for g = x_1^2, w_y is 1 / (1^2 + 3^2)
+    [0.0, 0.0, 0.1]
     """
     if not (kappas := as_floats(kappas, "kappas").ravel()).size:
         raise ValueError("kappas must hold at least one value")
@@ -131,7 +189,40 @@ def hypersurface_solution(
 def plane_curve_solution(
     kappa: float, value: float, gradient: ArrayLike, hessian: ArrayLike, **options: Any
 ) -> Solution:
-    """Equation (2.1), for y = kappa x^2. The options are those of `graph_solution`."""
+    """Equation (2.1), for y = kappa x^2.
+
+    Parameters
+    ----------
+    kappa : float
+        Half the curvature.
+    value : float
+        g at the origin.
+    gradient : array_like of shape (2,)
+        Its gradient, tangent coordinates first.
+    hessian : array_like of shape (2, 2) or (1, 1)
+        Its Hessian, or just the tangential block.
+    **options : dict
+        `size`, `patch`, `noise` and `labels`, as in `graph_solution`.
+
+    Returns
+    -------
+    w : ndarray of shape (2,)
+        The weights.
+    b : float
+        The intercept.
+
+    References
+    ----------
+    Liu, He and Tsai, "Linear Regression on Manifold Structured Data: the Impact of Extrinsic
+    Geometry on Solutions", PMLR 221, 2023, <https://arxiv.org/abs/2307.02478>.
+
+    Examples
+    --------
+    >>> import pymanifold as pm
+    >>> w, b = pm.theory.plane_curve_solution(0.1, 10, [3, 4], [[4, 6], [6, 4]])
+    >>> w.round(6).tolist(), round(b, 6)  # w_y is g_y + g_xx / (2 kappa)
+    ([3.0, 24.0], 10.0)
+    """
     return hypersurface_solution(_shaped(kappa, "kappa", ()), value, gradient, hessian, **options)
 
 
@@ -139,10 +230,21 @@ def plane_curve_solution(
 class Uniqueness(Result):
     """Whether a linear fit on a patch has one solution.
 
-    Attributes:
-        unique: The patch lies in no affine hyperplane.
-        bounded: The second forms are independent, so w stays finite as the patch shrinks.
-        flat_directions: Orthonormal rows, in all D coordinates, along which w is free.
+    Attributes
+    ----------
+    unique : bool
+        The patch lies in no affine hyperplane.
+    bounded : bool
+        The second forms are independent, so w stays finite as the patch shrinks.
+    flat_directions : ndarray of shape (k, D)
+        Orthonormal rows, in all D coordinates, along which w is free.
+
+    Examples
+    --------
+    >>> import pymanifold as pm
+    >>> found = pm.theory.uniqueness([{(4,): 1.0}])  # y = x^4
+    >>> found.unique, found.bounded
+    (True, False)
     """
 
     unique: bool
@@ -154,9 +256,27 @@ class Uniqueness(Result):
 def uniqueness(graph: ArrayLike | Sequence[Polynomial]) -> Uniqueness:
     """Theorem 2.5, made exact: a flat direction need not be a coordinate.
 
-    Args:
-        graph: Second forms, of shape (codimension, m, m), or for each normal coordinate its
-            polynomial in x.
+    Parameters
+    ----------
+    graph : array_like of shape (codimension, m, m), or sequence of mappings
+        Second forms, or for each normal coordinate its polynomial in x.
+
+    Returns
+    -------
+    Uniqueness
+        The verdict, and the flat directions.
+
+    References
+    ----------
+    Liu, He and Tsai, "Linear Regression on Manifold Structured Data: the Impact of Extrinsic
+    Geometry on Solutions", PMLR 221, 2023, <https://arxiv.org/abs/2307.02478>.
+
+    Examples
+    --------
+    >>> import pymanifold as pm
+    >>> found = pm.theory.uniqueness([[[3.0]], [[4.0]]])  # 4 y_1 - 3 y_2 = 0
+    >>> found.unique, abs(found.flat_directions).round(6).tolist()
+    (False, [[0.0, 0.8, 0.6]])
     """
     if isinstance(graph, Sequence) and graph and all(isinstance(y, Mapping) for y in graph):
         graph = [as_polynomial(y, "each of graph") for y in graph]

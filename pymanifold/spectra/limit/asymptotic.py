@@ -63,13 +63,37 @@ def limit_spectrum(
 ) -> RadialSpectrum:
     """The lowest eigenvalues in the limit eps -> 0.
 
-    Args:
-        domain: Such as `Interval()` or `Disc()`.
-        count: How many, with multiplicity, up to 2000.
-        model: "matrix" for the limit that (I - W) / eps^2 really has, or "operator" for that of
-            D_eps, which on the interval is Corollary 3.5. Neither is the Neumann spectrum.
-        boundary: With "dirichlet", both models give the Dirichlet Laplacian over 2 (d + 2).
-        density: Points per unit volume, over the n in c. It defaults to 1 / volume.
+    Parameters
+    ----------
+    domain : RadialDomain
+        Such as `Interval()` or `Disc()`.
+    count : int
+        How many, with multiplicity, up to 2000.
+    model : {"matrix", "operator"}
+        "matrix" for the limit that (I - W) / eps^2 really has, or "operator" for that of D_eps,
+        which on the interval is Corollary 3.5. Neither is the Neumann spectrum.
+    boundary : {"regular", "dirichlet"}
+        With "dirichlet", both models give the Dirichlet Laplacian over 2 (d + 2).
+    density : float, optional
+        Points per unit volume, over the n in c. It defaults to 1 / volume.
+
+    Returns
+    -------
+    RadialSpectrum
+        The `values` and their harmonic `orders`, each of shape (count,).
+
+    References
+    ----------
+    Lyons, "Towards Spectral Convergence of Locally Linear Embedding on Manifolds with Boundary",
+    2025, <https://arxiv.org/abs/2501.09572>.
+
+    Examples
+    --------
+    >>> import pymanifold as pm
+    >>> pm.limit_spectrum(pm.Interval(), 2).values.round(4).tolist()
+    [0.0, 1.2932]
+    >>> pm.limit_spectrum(pm.Interval(), 1, boundary="dirichlet").values.round(4)  # pi^2 / 6
+    array([1.6449])
     """
     dim, count, dirichlet = as_domain(domain).dim, as_value_count(count), is_dirichlet(boundary)
     equation = RadialEquation(domain, 0.0, as_density(density, domain))

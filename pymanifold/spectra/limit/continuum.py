@@ -141,12 +141,38 @@ def continuum_spectrum(
 ) -> RadialSpectrum:
     """The eigenvalues that (I - W) / eps^2 tends to as the points fill the domain, to 1e-7.
 
-    Args:
-        domain: `Interval()` or `Disc()`.
-        eps: The radius of a neighbourhood, up to half the domain's radius.
-        count: How many, with multiplicity, up to 400.
-        clipped: Delete the hyperbolic layer from the matrix.
-        density: Points per unit volume, over the n in c. It defaults to 1 / volume.
+    Parameters
+    ----------
+    domain : RadialDomain
+        `Interval()` or `Disc()`.
+    eps : float
+        The radius of a neighbourhood, from 0.002 to 0.5 of the domain's radius.
+    count : int
+        How many, with multiplicity, up to 400.
+    clipped : bool
+        Delete the hyperbolic layer from the matrix.
+    density : float, optional
+        Points per unit volume, over the n in c. It defaults to 1 / volume.
+
+    Returns
+    -------
+    RadialSpectrum
+        The `values` and their harmonic `orders`, each of shape (count,).
+
+    Raises
+    ------
+    ConvergenceError
+        If the values do not settle, as happens near 1 / eps^2.
+
+    References
+    ----------
+    Clipping: Wu and Wu, "When Locally Linear Embedding Hits Boundary", JMLR 24, 2023.
+
+    Examples
+    --------
+    >>> import pymanifold as pm
+    >>> pm.continuum_spectrum(pm.Disc(), 0.05, 3).values.round(4).tolist()
+    [0.0, 0.4091, 0.4091]
     """
     if not has_continuum(as_domain(domain)):
         raise ValueError(f"domain must be Interval() or Disc(), but got {domain!r}")

@@ -21,9 +21,18 @@ MOST_VALUES = 2000
 class RadialSpectrum(Result):
     """Eigenvalues on a radial domain.
 
-    Attributes:
-        values: Ascending, with multiplicity.
-        orders: The harmonic order nu of each. On the interval it is the parity.
+    Attributes
+    ----------
+    values : ndarray of shape (count,)
+        Ascending, with multiplicity.
+    orders : ndarray of shape (count,)
+        The harmonic order nu of each. On the interval it is the parity.
+
+    Examples
+    --------
+    >>> import pymanifold as pm
+    >>> pm.limit_spectrum(pm.Disc(), 6, boundary="dirichlet").orders.tolist()
+    [0, 1, 1, 2, 2, 0]
     """
 
     values: Floats

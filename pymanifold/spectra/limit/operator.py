@@ -38,10 +38,20 @@ _LEAST_EPS, _MOST_EPS = 1e-6, 0.9
 class Coefficients(Result):
     """D_eps f = normal f_nn + tangential (Laplacian f - f_nn) + drift f_n, with n outward.
 
-    Attributes:
-        normal: phi_N, the paper's phi_22 on the disc and phi_2 on the interval.
-        tangential: phi_T, the paper's phi_11.
-        drift: phi_V over the density.
+    Attributes
+    ----------
+    normal : ndarray of shape (n,)
+        phi_N, the paper's phi_22 on the disc and phi_2 on the interval.
+    tangential : ndarray of shape (n,)
+        phi_T, the paper's phi_11.
+    drift : ndarray of shape (n,)
+        phi_V over the density.
+
+    Examples
+    --------
+    >>> import pymanifold as pm
+    >>> pm.LimitOperator(pm.Disc(), 0.1).coefficients([[0.0, 0.0]])  # minus the Laplacian over 8
+    Coefficients(normal=[-0.125], tangential=[-0.125], drift=[0.])
     """
 
     normal: Floats
@@ -52,14 +62,33 @@ class Coefficients(Result):
 class LimitOperator(Stored):
     """The paper's D_eps on a radial domain.
 
-    It models the LLE matrix to a few percent, and is not its exact limit: `continuum_spectrum`
-    and `limit_spectrum` give that.
+    It models the LLE matrix to a few percent, and is not its exact limit: `continuum_spectrum` and
+    `limit_spectrum` give that.
 
-    Args:
-        domain: Such as `Interval()` or `Disc()`.
-        eps: The radius of a neighbourhood.
-        density: Points per unit volume, over the n in c. It defaults to 1 / volume. A density
-            of 1 gives the operator as the paper prints it.
+    Parameters
+    ----------
+    domain : RadialDomain
+        Such as `Interval()` or `Disc()`.
+    eps : float
+        The radius of a neighbourhood.
+    density : float, optional
+        Points per unit volume, over the n in c. It defaults to 1 / volume. A density of 1 gives the
+        operator as the paper prints it.
+
+    References
+    ----------
+    The operator: Wu and Wu, "When Locally Linear Embedding Hits Boundary", JMLR 24, 2023.
+
+    Its spectrum, and the notation: Lyons, "Towards Spectral Convergence of Locally Linear Embedding
+    on Manifolds with Boundary", 2025, <https://arxiv.org/abs/2501.09572>.
+
+    Examples
+    --------
+    >>> import pymanifold as pm
+    >>> pm.LimitOperator(pm.Disc(), eps=0.05).spectrum(3).values.round(4).tolist()
+    [0.0, 0.4113, 0.4113]
+    >>> round(pm.LimitOperator(pm.Interval(), eps=0.1).degenerate_depth, 5)  # (2 - sqrt 3) eps
+    0.02679
     """
 
     def __init__(self, domain: RadialDomain, eps: float, density: float | None = None) -> None:
@@ -116,17 +145,50 @@ class LimitOperator(Stored):
 
     @plain_errors
     def elliptic(self, X: ArrayLike) -> Bools:
-        """Which points lie in M+, deeper than the degenerate depth. Clipping keeps these."""
+        """Which points lie in M+, deeper than the degenerate depth. Clipping keeps these.
+
+        Parameters
+        ----------
+        X : array_like of shape (n, ambient_dim)
+            Points of the domain.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            A boolean mask.
+        """
         return self.domain.depth_at(self._radii(X)) > self.degenerate_depth
 
     @plain_errors
     def hyperbolic(self, X: ArrayLike) -> Bools:
-        """Which points lie in M-, between the degenerate depth and the boundary."""
+        """Which points lie in M-, between the degenerate depth and the boundary.
+
+        Parameters
+        ----------
+        X : array_like of shape (n, ambient_dim)
+            Points of the domain.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            A boolean mask.
+        """
         return self.domain.depth_at(self._radii(X)) < self.degenerate_depth
 
     @plain_errors
     def coefficients(self, X: ArrayLike) -> Coefficients:
-        """The operator's coefficients at the points X."""
+        """The operator's coefficients at points.
+
+        Parameters
+        ----------
+        X : array_like of shape (n, ambient_dim)
+            Points of the domain.
+
+        Returns
+        -------
+        Coefficients
+            Three arrays of shape (n,).
+        """
         radii, dim = self._radii(X), self.domain.dim
         near = np.flatnonzero(self.domain.depth_at(radii) < self.eps)
         normal, tangential, drift = self._equation.interior_coefficients(radii.shape)
@@ -140,7 +202,22 @@ class LimitOperator(Stored):
 
     @plain_errors
     def sturm_liouville(self, X: ArrayLike) -> tuple[Floats, Floats, Floats]:
-        """p, q and w at X, for which -(p u_r)_r + q (sphere Laplacian) u = lambda w u."""
+        """p, q and w at X, for which -(p u_r)_r + q (sphere Laplacian) u = lambda w u.
+
+        Parameters
+        ----------
+        X : array_like of shape (n, ambient_dim)
+            Points of the domain.
+
+        Returns
+        -------
+        p : ndarray of shape (n,)
+            The leading coefficient, which vanishes at the degenerate depth.
+        q : ndarray of shape (n,)
+            The angular coefficient, which is 0 on the interval.
+        w : ndarray of shape (n,)
+            The weight.
+        """
         radii, dim = self._radii(X), self.domain.dim
         warp = abs(self.domain.warp(radii))
         w = warp ** (dim - 1)
@@ -157,6 +234,16 @@ class LimitOperator(Stored):
         """The integral of w dr over the elliptic region, up to each radius.
 
         w is singular, so it must be integrated over cells and not sampled.
+
+        Parameters
+        ----------
+        radii : array_like
+            The upper limits, of any shape.
+
+        Returns
+        -------
+        ndarray
+            The integrals, in the shape of `radii`.
         """
         radii, (low, high) = as_floats(radii, "radii"), self._equation.interior
         area = (self.domain.warp ** (self.domain.dim - 1)).integ(lbnd=low)
@@ -193,18 +280,29 @@ class LimitOperator(Stored):
     ) -> tuple[Floats, Floats]:
         """The local solution in the boundary layer, and its derivative with respect to depth.
 
-        Args:
-            values: ArrayLike array of lambda.
-            depths: ArrayLike array of depths from 0 to eps. On the interval that is x itself.
-            order: The harmonic order nu.
-            boundary: "regular" is 1 at the degenerate depth x_0. "dirichlet" goes as
-                |depth - x_0|^(1 - zeta).
-            terms: Cut the paper's single series after this many terms, as it does at 12. By
-                default the sum is accurate to rounding.
-            side: "outer", or "inner" on a domain with two boundaries.
+        Parameters
+        ----------
+        values : array_like
+            Any array of lambda.
+        depths : array_like
+            Any array of depths from 0 to eps. On the interval that is x itself.
+        order : int
+            The harmonic order nu.
+        boundary : {"regular", "dirichlet"}
+            "regular" is 1 at the degenerate depth x_0. "dirichlet" goes as |depth - x_0|^(1 -
+            zeta).
+        terms : int, optional
+            Cut the paper's single series after this many terms, as it does at 12. By default the
+            sum is accurate to rounding.
+        side : {"outer", "inner"}
+            Which layer. "inner" needs a domain with two boundaries.
 
-        Returns:
-            Two arrays of shape `values.shape + depths.shape`.
+        Returns
+        -------
+        u : ndarray of shape values.shape + depths.shape
+            The solution.
+        slope : ndarray of shape values.shape + depths.shape
+            Its derivative.
         """
         values, depths = as_floats(values, "values"), as_floats(depths, "depths")
         if depths.size and not 0 <= depths.min() <= depths.max() <= self.eps * (1 + 1e-12):
@@ -251,7 +349,26 @@ class LimitOperator(Stored):
         boundary: str = "regular",
         side: str = "outer",
     ) -> Floats:
-        """The paper's c_j times eps^j: the series in (depth - x_0) / eps, with c_0 = 1."""
+        """The paper's c_j times eps^j: the series in (depth - x_0) / eps, with c_0 = 1.
+
+        Parameters
+        ----------
+        value : float
+            The lambda of the solution.
+        terms : int
+            How many, from 2 to 200.
+        order : int
+            The harmonic order nu.
+        boundary : {"regular", "dirichlet"}
+            Which solution, as in `frobenius`.
+        side : {"outer", "inner"}
+            Which layer. "inner" needs a domain with two boundaries.
+
+        Returns
+        -------
+        ndarray of shape (terms,)
+            The coefficients, from the lowest power.
+        """
         dirichlet = self._is_dirichlet(boundary)
         series = self._truncated(self._side(side), dirichlet, terms)
         arguments = np.array([as_number(value, "value")]), np.array([self._order(order)])
@@ -267,8 +384,29 @@ class LimitOperator(Stored):
         boundary: str = "regular",
         side: str = "outer",
     ) -> Floats:
-        """p times the derivative of `frobenius`. Towards the degenerate depth it vanishes for the
-        regular solution, and tends to a constant for the Dirichlet one."""
+        """p times the derivative of `frobenius`.
+
+        Towards the degenerate depth it vanishes for the regular solution, and tends to a constant
+        for the Dirichlet one.
+
+        Parameters
+        ----------
+        values : array_like
+            Any array of lambda.
+        depths : array_like
+            Any array of depths from 0 to eps. On the interval that is x itself.
+        order : int
+            The harmonic order nu.
+        boundary : {"regular", "dirichlet"}
+            Which solution, as in `frobenius`.
+        side : {"outer", "inner"}
+            Which layer. "inner" needs a domain with two boundaries.
+
+        Returns
+        -------
+        ndarray of shape values.shape + depths.shape
+            The quasi-derivative.
+        """
         slope = self.frobenius(values, depths, order, boundary, side=side)[1]
         s = np.minimum(as_floats(depths, "depths") / self.eps, 1)
         with np.errstate(invalid="ignore"):  # 0 * infinity exactly at that depth
@@ -291,11 +429,20 @@ class LimitOperator(Stored):
     ) -> float:
         """The functional whose min-max values are the eigenvalues (Theorems 1.3, 1.4 and 1.6).
 
-        Args:
-            function: Maps points of shape (n, D) to n values. It must be smooth on the scale of
-                a fiftieth of the domain.
-            boundary: "dirichlet" suits functions that vanish like the Dirichlet solution.
-            normalized: Divide by the integral of w f^2. Otherwise this is <D_eps f, f>_w.
+        Parameters
+        ----------
+        function : callable
+            Maps points of shape (n, ambient_dim) to n values. It must be smooth on the scale of a
+            fiftieth of the domain.
+        boundary : {"regular", "dirichlet"}
+            "dirichlet" suits functions that vanish like the Dirichlet solution.
+        normalized : bool
+            Divide by the integral of w f^2. Otherwise this is <D_eps f, f>_w.
+
+        Returns
+        -------
+        float
+            The energy.
         """
         rules = self._rules(100 / self.domain.outer, self._is_dirichlet(boundary))
         return rayleigh_quotient(self._equation, rules, function, normalized)
@@ -311,12 +458,22 @@ class LimitOperator(Stored):
     ) -> OperatorSpectrum:
         """The lowest eigenvalues, to 1e-10 or better, with none missed.
 
-        Args:
-            count: How many, with multiplicity, up to 2000.
-            boundary: "regular" for C^2 eigenfunctions, or "dirichlet" to model the clipped matrix.
-            method: "frobenius" solves the matching condition, and "galerkin" the min-max problem.
-            terms: For "frobenius", cut the series at the outer boundary as the paper does. Its
-                12 terms give two to five digits.
+        Parameters
+        ----------
+        count : int
+            How many, with multiplicity, up to 2000.
+        boundary : {"regular", "dirichlet"}
+            "regular" for C^2 eigenfunctions, or "dirichlet" to model the clipped matrix.
+        method : {"frobenius", "galerkin"}
+            "frobenius" solves the matching condition, and "galerkin" the min-max problem.
+        terms : int, optional
+            For "frobenius", cut the series at the outer boundary as the paper does. Its 12 terms
+            give two to five digits.
+
+        Returns
+        -------
+        OperatorSpectrum
+            The `values` and `orders`, each of shape (count,), with the eigenfunctions.
         """
         count, dirichlet = as_value_count(count), self._is_dirichlet(boundary)
         if terms is not None:
@@ -362,16 +519,45 @@ class LimitOperator(Stored):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class OperatorSpectrum(RadialSpectrum):
-    """The `values` and `orders` of a `LimitOperator`, with its eigenfunctions."""
+    """The `values` and `orders` of a `LimitOperator`, with its eigenfunctions.
+
+    Attributes
+    ----------
+    values : ndarray of shape (count,)
+        Ascending, with multiplicity.
+    orders : ndarray of shape (count,)
+        The harmonic order nu of each.
+    operator : LimitOperator
+        The operator.
+    boundary : str
+        "regular" or "dirichlet".
+
+    Examples
+    --------
+    >>> import pymanifold as pm
+    >>> modes = pm.LimitOperator(pm.Interval(), 0.05).spectrum(2)
+    >>> abs(modes.functions([0.5])[0, 1]).item()  # the second is odd about the middle
+    0.0
+    """
 
     operator: LimitOperator = field(repr=False)
     boundary: str
 
     @plain_errors
     def functions(self, X: ArrayLike) -> Floats:
-        """The eigenfunctions at any points of the domain, of shape (n, count).
+        """The eigenfunctions at any points of the domain.
 
         They are orthonormal with the weight w on the elliptic region. The Dirichlet ones are 0
         outside it.
+
+        Parameters
+        ----------
+        X : array_like of shape (n, ambient_dim)
+            Points of the domain.
+
+        Returns
+        -------
+        ndarray of shape (n, count)
+            One eigenfunction in each column.
         """
         return self.operator._eigenfunctions(self.values, self.orders, self.boundary, X)
