@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import ArrayLike
-lazy from sklearn.datasets import fetch_openml
+lazy from sklearn import datasets
 
 from .._base import plot
 from .._base.errors import plain_errors
@@ -85,7 +85,7 @@ def fetch_mnist_twos() -> Floats:
     ndarray of shape (1032, 784)
         One image in each row, with pixels from 0 to 255.
     """
-    images, labels = fetch_openml("mnist_784", version=1, return_X_y=True, as_frame=False)
+    images, labels = datasets.fetch_openml("mnist_784", version=1, return_X_y=True, as_frame=False)
     return np.asarray(images[60_000:][labels[60_000:] == "2"], float)
 
 
