@@ -88,8 +88,7 @@ def scatter(axes: Axes | None, coordinates: Floats, color: Any, labels: Sequence
     if color is not None and np.ndim(color) == 1 and np.asarray(color).dtype.kind in "OSU":
         color = np.unique(np.asarray(color, str), return_inverse=True)[1]
     size = float(np.clip(20_000 / len(coordinates), 0.5, 20))
-    axes.scatter(
-        coordinates[:, 0], coordinates[:, 1], c=color, s=size, linewidths=0, rasterized=True
-    )
+    x, y = coordinates[:, :2].T
+    axes.scatter(x, y, c=color, s=size, linewidths=0, rasterized=True)
     axes.set(xlabel=labels[0], ylabel=labels[1])
     return axes

@@ -121,7 +121,6 @@ def frenet_curve(curvatures: Sequence[ArrayLike] | Floats) -> Floats:
     return np.linalg.solve(_powers(by_length[:, 0], ambient).T, by_length)
 
 
-@plain_errors
 def space_curve_solution(
     curvature: float, torsion: float, target: Polynomial, curvature_slope: float = 0.0
 ) -> Solution:

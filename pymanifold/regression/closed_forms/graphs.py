@@ -185,7 +185,6 @@ def hypersurface_solution(
     return graph_solution(np.diag(2 * kappas), value, gradient, hessian, **options)
 
 
-@plain_errors
 def plane_curve_solution(
     kappa: float, value: float, gradient: ArrayLike, hessian: ArrayLike, **options: Any
 ) -> Solution:

@@ -14,7 +14,7 @@ from ..domains import Ball, Interval, RadialDomain
 from .ball import ball_wavenumbers
 from .collocation import Element, window_pieces
 from .equation import INNER, OUTER, RadialEquation, as_density, as_domain, is_dirichlet
-from .frobenius import PiecewiseSeries, SpectralBounds, centre_start, subdivide
+from .frobenius import Bounds, Continuation, centre_start, subdivide
 from .matching import roots_below
 from .modes import RadialSpectrum, as_value_count, lowest, separation
 
@@ -116,17 +116,14 @@ def limit_spectrum(
         return wavenumbers**2 / unit, orders
 
     def by_series(top: float, orders: Ints) -> tuple[Floats, Ints]:
-        bounds = SpectralBounds(top, separation(dim, orders[-1]))
+        bounds = Bounds(top, separation(dim, orders[-1]))
         segments = subdivide(equation, 0, *equation.interior, bounds, singular=domain.has_centre)
-        solution = PiecewiseSeries(
-            dim,
-            segments,
-            centre_start if domain.has_centre else lambda v, o, _: (0.0, *at_edge(INNER, v, o)),
-        )
+        start = centre_start if domain.has_centre else lambda v, o, _: (0.0, *at_edge(INNER, v, o))
+        below = Continuation(dim, segments, start)
 
         def above(values: Floats, orders: Ints) -> Floats:
             return np.stack(at_edge(OUTER, values, orders), axis=1)[:, None]
 
-        return roots_below(dim, solution.ends, above, top, orders, not dirichlet)
+        return roots_below(dim, below.ends, above, top, orders, not dirichlet)
 
     return lowest(domain, count, on_ball if isinstance(domain, Ball | Interval) else by_series)

@@ -1,7 +1,7 @@
 """Solutions of the radial equation as a Frobenius series and its analytic continuation.
 
 One series does not reach across the layer to full accuracy: on the disc its edge is on the circle
-of convergence. So a `PiecewiseSeries` re-expands it over short segments, in arcsin(depth / eps)
+of convergence. So a `Continuation` re-expands it over short segments, in arcsin(depth / eps)
 within the layer and in the radius outside.
 
 The method of Frobenius: Coddington and Levinson, Theory of Ordinary Differential Equations, 1955.
@@ -22,13 +22,13 @@ from ..domains import RadialDomain
 from .equation import RadialEquation, Terms
 from .modes import separation, wavenumber
 
-MOST_FIXED_TERMS = 200
+MOST_TERMS = 200
 _TERMS = 80
 _TOLERANCE = 1e-16
 _MOST_SEGMENTS = 20_000
 
 
-class SpectralBounds(NamedTuple):
+class Bounds(NamedTuple):
     """The largest lambda and L for which the segments must be short enough."""
 
     value: float
@@ -88,7 +88,7 @@ def _segment(
     return _taylor(sample, 2.0, 128, _TERMS, centre)
 
 
-def _is_short(table: Floats, bounds: SpectralBounds, singular: bool) -> bool:
+def _is_short(table: Floats, bounds: Bounds, singular: bool) -> bool:
     """Short enough to converge fast, and to hold at most one zero of any solution."""
     jacobian, weight = abs(table[:2]).sum(axis=1)
     angular, drift = abs(table[2:, 1:]).sum(axis=1)
@@ -100,9 +100,7 @@ def _is_short(table: Floats, bounds: SpectralBounds, singular: bool) -> bool:
     )
 
 
-def _longest_interior_step(
-    domain: RadialDomain, start: float, bounds: SpectralBounds, singular: bool
-) -> float:
+def _longest_step(domain: RadialDomain, start: float, bounds: Bounds, singular: bool) -> float:
     """About the longest step that a flat interior allows. It saves trying longer ones."""
     wave = (1.0 if singular else 2.1) / (1e-300 + float(wavenumber(domain.dim, bounds.value)))
     if singular or not domain.has_centre or domain.dim == 1:
@@ -111,19 +109,14 @@ def _longest_interior_step(
 
 
 def subdivide(
-    equation: RadialEquation,
-    side: int,
-    start: float,
-    end: float,
-    bounds: SpectralBounds,
-    singular: bool,
+    equation: RadialEquation, side: int, start: float, end: float, bounds: Bounds, singular: bool
 ) -> list[Segment]:
     """Segments from `start`, which may be a `singular` point, to `end`."""
     segments: list[Segment] = []
     step = end - start
     for _ in range(_MOST_SEGMENTS):
         if side == 0:
-            step = min(step, _longest_interior_step(equation.domain, start, bounds, singular))
+            step = min(step, _longest_step(equation.domain, start, bounds, singular))
         if start == end:
             return segments
         last = abs(step) >= abs(end - start)
@@ -141,7 +134,7 @@ def subdivide(
 
 
 def layer_segments(
-    equation: RadialEquation, side: int, bounds: SpectralBounds, end: float = math.pi / 2
+    equation: RadialEquation, side: int, bounds: Bounds, end: float = math.pi / 2
 ) -> list[Segment]:
     return subdivide(
         equation, side, degenerate_angle(equation.domain.dim), end, bounds, singular=True
@@ -165,7 +158,7 @@ def centre_start(values: Floats, orders: Ints, table: Floats) -> tuple[Floats, f
     return orders, 1.0, orders / table[0, 0]
 
 
-class PiecewiseSeries:
+class Continuation:
     """One solution for each pair of lambda and order, along consecutive segments."""
 
     def __init__(self, dim: int, segments: list[Segment], start: Start) -> None:
@@ -231,7 +224,7 @@ class PiecewiseSeries:
         return own[found], (variable - starts[found]) / steps[found]
 
 
-class TruncatedSeries(PiecewiseSeries):
+class TruncatedSeries(Continuation):
     """The paper's single series in the depth, cut after a fixed number of terms."""
 
     def __init__(self, equation: RadialEquation, side: int, dirichlet: bool, terms: int) -> None:

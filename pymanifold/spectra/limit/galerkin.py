@@ -72,9 +72,7 @@ def galerkin_values(
     values, slopes, ends = (block_diag(*[e[field] for e in elements]) for field in (1, 2, 3))
     measure = np.concatenate([e.rule.measure for e in elements])
     second, _, angular = np.concatenate([e.rule.terms for e in elements], axis=1)
-    continuity = [
-        ends[{INNER: 0, OUTER: 1}[side]] - ends[3 + 2 * i] for i, side in enumerate(layers)
-    ]
+    jumps = [ends[{INNER: 0, OUTER: 1}[side]] - ends[3 + 2 * i] for i, side in enumerate(layers)]
 
     # Square roots of the two forms, whose product would square their condition number.
     shift = 0.1 * top
@@ -86,7 +84,7 @@ def galerkin_values(
         pinned = [ends[0]] if domain.has_centre and order > 0 else []
         energy = np.vstack([mass, radial, np.sqrt(separation(domain.dim, order)) * tangential])
         scale = 1 / np.linalg.norm(energy, axis=0)
-        basis = np.linalg.qr(energy * scale @ null_space(np.array(continuity + pinned) * scale))[0]
+        basis = np.linalg.qr(energy * scale @ null_space(np.array(jumps + pinned) * scale))[0]
         ratios = np.linalg.svdvals(basis[: len(mass)]) ** 2
         found.append(shift * (1 / ratios[ratios >= shift / (shift + top)] - 1))
     if not dirichlet:

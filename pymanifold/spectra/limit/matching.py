@@ -16,8 +16,8 @@ from ..._base.errors import ConvergenceError
 from ..._types import Floats, Ints
 from .equation import INNER, OUTER, RadialEquation
 from .frobenius import (
-    PiecewiseSeries,
-    SpectralBounds,
+    Bounds,
+    Continuation,
     TruncatedSeries,
     centre_start,
     layer_segments,
@@ -26,22 +26,22 @@ from .frobenius import (
 )
 from .modes import separation, wavenumber
 
-type Ends = Callable[[Floats, Ints], Floats]  # as PiecewiseSeries.ends
+type Ends = Callable[[Floats, Ints], Floats]  # as Continuation.ends
 
 
-def shooting_solutions(
-    equation: RadialEquation, dirichlet: bool, bounds: SpectralBounds
-) -> tuple[PiecewiseSeries, PiecewiseSeries]:
+def shoot(
+    equation: RadialEquation, dirichlet: bool, bounds: Bounds
+) -> tuple[Continuation, Continuation]:
     """From below and from above, meeting at the edge of the outer layer."""
     dim, centre = equation.domain.dim, equation.domain.has_centre
     interior = subdivide(equation, 0, *equation.interior, bounds, singular=centre)
-    above = PiecewiseSeries(
+    above = Continuation(
         dim, layer_segments(equation, OUTER, bounds), layer_start(equation, OUTER, dirichlet)
     )
     if centre:
-        return PiecewiseSeries(dim, interior, centre_start), above
+        return Continuation(dim, interior, centre_start), above
     start = layer_start(equation, INNER, dirichlet)
-    return PiecewiseSeries(dim, layer_segments(equation, INNER, bounds) + interior, start), above
+    return Continuation(dim, layer_segments(equation, INNER, bounds) + interior, start), above
 
 
 def _phase(ends: Floats, slope_unit: Floats) -> Floats:
@@ -85,9 +85,7 @@ def frobenius_values(
     equation: RadialEquation, dirichlet: bool, terms: int | None, top: float, orders: Ints
 ) -> tuple[Floats, Ints]:
     dim = equation.domain.dim
-    below, above = shooting_solutions(
-        equation, dirichlet, SpectralBounds(top, separation(dim, orders[-1]))
-    )
+    below, above = shoot(equation, dirichlet, Bounds(top, separation(dim, orders[-1])))
     if terms is not None:
         above = TruncatedSeries(equation, OUTER, dirichlet, terms)
     return roots_below(dim, below.ends, above.ends, top, orders, not dirichlet)
@@ -98,8 +96,8 @@ def radial_functions(
 ) -> Floats:
     """The eigenfunctions' radial parts, at any scale. The Dirichlet ones are 0 where clipped."""
     dim, domain = equation.domain.dim, equation.domain
-    bounds = SpectralBounds(values.max(), separation(dim, orders.max()))
-    below, above = shooting_solutions(equation, dirichlet, bounds)
+    bounds = Bounds(values.max(), separation(dim, orders.max()))
+    below, above = shoot(equation, dirichlet, bounds)
     lower, upper = below.ends(values, orders)[:, -1], above.ends(values, orders)[:, -1]
     weights = np.column_stack([np.ones(len(values)), 1 / (1 + wavenumber(dim, values) ** 2)])
     weighted = upper[:, :2] * weights
@@ -120,10 +118,7 @@ def radial_functions(
         if not dirichlet:
             outward = layer_segments(equation, side, bounds, end=0.0)
             pieces.append(
-                (
-                    PiecewiseSeries(dim, outward, layer_start(equation, side, False)),
-                    layer & ~elliptic,
-                )
+                (Continuation(dim, outward, layer_start(equation, side, False)), layer & ~elliptic)
             )
         for piece, chosen in pieces:
             if chosen.any():

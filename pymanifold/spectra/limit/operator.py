@@ -18,9 +18,9 @@ from ..domains import RadialDomain
 from .energy import rayleigh_quotient
 from .equation import INNER, OUTER, RadialEquation, as_density, as_domain, as_number, is_dirichlet
 from .frobenius import (
-    MOST_FIXED_TERMS,
-    PiecewiseSeries,
-    SpectralBounds,
+    MOST_TERMS,
+    Bounds,
+    Continuation,
     TruncatedSeries,
     layer_segments,
     layer_start,
@@ -312,12 +312,12 @@ class LimitOperator(Stored):
         flat, orders = values.ravel(), np.full(values.size, self._order(order))
         angles = np.arcsin(np.minimum(depths.ravel() / self.eps, 1))
         if terms is None:
-            bounds = SpectralBounds(float(abs(flat).max(initial=0)), separation(dim, order))
+            bounds = Bounds(float(abs(flat).max(initial=0)), separation(dim, order))
             start = layer_start(self._equation, edge, dirichlet)
             deep = angles >= degenerate_angle(dim)
             pieces = [
                 (
-                    PiecewiseSeries(dim, layer_segments(self._equation, edge, bounds, end), start),
+                    Continuation(dim, layer_segments(self._equation, edge, bounds, end), start),
                     chosen,
                 )
                 for end, chosen in ((np.pi / 2, deep), (0.0, ~deep))
@@ -337,7 +337,7 @@ class LimitOperator(Stored):
 
     def _truncated(self, side: int, dirichlet: bool, terms: int) -> TruncatedSeries:
         return TruncatedSeries(
-            self._equation, side, dirichlet, as_count(terms, "terms", 2, MOST_FIXED_TERMS)
+            self._equation, side, dirichlet, as_count(terms, "terms", 2, MOST_TERMS)
         )
 
     @plain_errors
@@ -478,7 +478,7 @@ class LimitOperator(Stored):
         count, dirichlet = as_value_count(count), self._is_dirichlet(boundary)
         if terms is not None:
             as_choice(method, "with terms, method", ("frobenius",))
-            as_count(terms, "terms", 2, MOST_FIXED_TERMS)
+            as_count(terms, "terms", 2, MOST_TERMS)
         if as_choice(method, "method", ("frobenius", "galerkin")) == "galerkin":
             # Past that the weight spans so many decades that polynomials lose all their digits.
             self._equation.require_zeta_below(14, "method='galerkin' is accurate")
