@@ -70,16 +70,6 @@ class Factor:
         self, x: Floats, out: Floats, weighted: float, same: float, previous: float, /
     ) -> None: ...
 
-class LineFactor:
-    def __init__(
-        self, positions: Floats, windows: Ints, level: Floats, slope: Floats, /
-    ) -> None: ...
-    def bytes(self) -> int: ...
-    def factorize(self, shift: float, /) -> int: ...
-    def step(
-        self, x: Floats, out: Floats, weighted: float, same: float, previous: float, /
-    ) -> None: ...
-
 def magnitude(values: Floats, /) -> float: ...
 def lle_weights(
     points: Floats,
@@ -150,9 +140,6 @@ def stack_rows(
     columns: Ints | None,
     stacked: Floats | None,
     /,
-) -> None: ...
-def csr_product(
-    indptr: Ints, indices: Ints, values: Floats | None, x: Floats, out: Floats, /
 ) -> None: ...
 def sum_blocks(
     members: Ints, blocks: Floats, indptr: Ints, indices: Ints | None, values: Floats | None, /

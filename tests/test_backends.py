@@ -86,16 +86,7 @@ CASES = {
     "stack_rows": lambda X, s: [
         pm.lle_operator(X[:n], n_neighbors=70).T @ X[:n] for n in (81, 300)
     ],
-    "csr_product": lambda X, s: [
-        pm.lle_operator(X, n_neighbors=k) @ np.cos(X[:, :1] * np.arange(1, w + 1))
-        for w in (1, 3, 19)
-        for k in (4, 5, 6, 7)
-    ],
     "line_product": lambda X, s: [pm.lle_operator(X[:, :1], 0.3) @ v for v in (X[:, 1], X)],
-    "LineFactor": lambda X, s: [
-        pm.lle_spectrum(np.linspace(0, 1, 1500)[:, None] + 1e-4 * X[0, 0] * jitter, 4, 0.004).values
-        for jitter in (0, np.random.default_rng(s).random((1500, 1)))
-    ],
     "lattice_product": lambda X, s: [
         pm.lle_operator(pm.Disc().grid(15), 0.4) @ v[:149] for v in (X[:, 1], X)
     ],

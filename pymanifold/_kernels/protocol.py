@@ -104,21 +104,6 @@ class Factorization(Protocol):
         """As `sparse_product`, with the inverse in place of W."""
 
 
-class Resolvent(Protocol):
-    """The inverse of I - W + shift, by L U with diagonal pivots."""
-
-    def bytes(self) -> int:
-        """What `factorize` will allocate."""
-
-    def factorize(self, shift: float, /) -> int:
-        """Returns the number of negative pivots."""
-
-    def step(
-        self, x: Floats, out: Floats, weighted: float, same: float, previous: float, /
-    ) -> None:
-        """As `sparse_product`, with the inverse in place of W."""
-
-
 class Kernels(Protocol):
     """The headers under cpp/kernels give each kernel's arguments in full."""
 
@@ -141,10 +126,6 @@ class Kernels(Protocol):
     @property
     def Factor(self) -> Callable[[Ints, Ints, bool], Factorization]:
         """(indptr, indices, whether the matrix is symmetric and semidefinite)"""
-
-    @property
-    def LineFactor(self) -> Callable[[Floats, Ints, Floats, Floats], Resolvent]:
-        """(positions, windows, level, slope), as for `line_product`"""
 
     def magnitude(self, values: Floats, /) -> float:
         """The largest absolute value, or 0. It is not finite if any value is not."""
@@ -241,11 +222,6 @@ class Kernels(Protocol):
         /,
     ) -> None:
         """Square CSR as blocks of `height` x 1 or, with no columns, counts into `starts[1:]`."""
-
-    def csr_product(
-        self, indptr: Ints, indices: Ints, values: Floats | None, x: Floats, out: Floats, /
-    ) -> None:
-        """out = A x, for a vector or for any number of columns. With no values, they are 1."""
 
     def sum_blocks(
         self,

@@ -53,7 +53,7 @@ class SparseSolver:
 
 
 class SparseResolvent:
-    """The protocol's `Resolvent`, for any matrix."""
+    """The inverse of a matrix plus a multiple of I, by L U with diagonal pivots."""
 
     def __init__(self, matrix: Sparse) -> None:
         self._solver, self._size = SparseSolver(matrix), matrix.shape[0]

@@ -13,9 +13,9 @@ import numpy as np
 from .._base.errors import ConvergenceError
 from .._base.memory import fits, require_memory
 from .._base.progress import report
-from .._kernels.protocol import Resolvent
 from .._kernels.threads import chunks, interruptible, map_chunks, serial_blas
 from .._types import Floats, Sparse
+from .factor import SparseResolvent as Resolvent
 from .filters import Filter, Step
 from .ritz import Eigenpairs, Projection, eigenpairs_of, real_eigenbasis, residual_norms
 

@@ -56,9 +56,7 @@ class Pattern(NamedTuple):
 
     def times(self, values: Floats | None, x: Floats) -> Floats:
         """The matrix with these values, by default ones, times a vector or several columns."""
-        out = np.empty((len(self.indptr) - 1, *x.shape[1:]))
-        kernels().csr_product(*self, values, x, out)
-        return out
+        return self.to_csr(np.ones(len(self.indices)) if values is None else values, len(x)) @ x
 
     def to_csr(self, values: Floats, columns: int | None = None) -> Sparse:
         """Wrap without a copy, unless there are too many entries for 32-bit indices."""

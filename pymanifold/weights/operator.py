@@ -10,15 +10,13 @@ import numpy as np
 from .._base.arrays import places_of, spread_sample
 from .._base.memory import require_memory
 from .._kernels import kernels
-from .._kernels.protocol import BLOCK_ROWS, Resolvent
+from .._kernels.protocol import BLOCK_ROWS
 from .._types import Bools, Floats, Ints, Sparse
 from ..linalg.factor import SparseResolvent
 from ..neighbors.index import NeighborIndex
 from ..neighbors.pattern import Pattern, refuse_isolated
 from .barycentric import Neighborhoods, refuse_singular
-from .windows import Line, Windows, find_windows
-
-_WIDEST_BAND = 300  # wider rows are left to the general factorisation's dense products
+from .windows import Windows, find_windows
 
 
 class Averaging(ABC):
@@ -41,7 +39,7 @@ class Averaging(ABC):
     def matrix(self) -> Sparse:
         """I - W"""
 
-    def resolvent(self) -> Resolvent:
+    def resolvent(self) -> SparseResolvent:
         return SparseResolvent(self.matrix())
 
 
@@ -174,11 +172,6 @@ class _MatrixFree(Averaging):
         matrix = self._given.matrix(subtract=True)
         unmoved = np.array_equal(self.order, np.arange(matrix.shape[0]))
         return matrix if unmoved else matrix[self.order][:, self.order]
-
-    def resolvent(self) -> Resolvent:
-        if isinstance(self._windows, Line) and self.row_length <= _WIDEST_BAND:
-            return self._windows.resolvent(self._level, self._slope)
-        return super().resolvent()
 
 
 def matrix_free(given: Neighborhoods, keep: Bools | None = None) -> Averaging | None:

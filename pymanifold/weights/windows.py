@@ -7,7 +7,6 @@ import numpy as np
 from .._base.arrays import row_norms, spread_sample
 from .._base.validation import EPSILON
 from .._kernels import kernels
-from .._kernels.protocol import Resolvent
 from .._types import Bools, Floats, Ints
 from ..neighbors.ties import open_radii
 
@@ -74,9 +73,6 @@ class Line(Windows):
     def step(self, level: Floats, slope: Floats, x: Floats, out: Floats, *factors: float) -> None:
         structure = self._positions, self._windows, self._groups
         kernels().line_product(*structure, level, slope, x, out, *factors)
-
-    def resolvent(self, level: Floats, slope: Floats) -> Resolvent:
-        return kernels().LineFactor(self._positions, self._windows, level, slope)
 
     def moments(self) -> tuple[Floats, Floats, Floats]:
         # A ball lies within three groups. One of three sawtooth coordinates is therefore unbroken

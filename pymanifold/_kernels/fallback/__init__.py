@@ -6,7 +6,7 @@ from .local import fit_charts, local_pca
 from .product import lattice_product, line_product, sparse_product
 from .search import Screen, Tree
 from .series import frobenius_chain
-from .sparse import Factor, LineFactor, csr_product, stack_rows, sum_blocks
+from .sparse import Factor, stack_rows, sum_blocks
 from .sparse_screen import SparseScreen
 from .triangle import centred_triangle
 from .weights import assemble_pattern, lle_weights
@@ -14,13 +14,11 @@ from .weights import assemble_pattern, lle_weights
 __all__ = [
     "Factor",
     "Grid",
-    "LineFactor",
     "Screen",
     "SparseScreen",
     "Tree",
     "assemble_pattern",
     "centred_triangle",
-    "csr_product",
     "fit_charts",
     "frobenius_chain",
     "lattice_product",

@@ -5,7 +5,7 @@ from scipy.sparse import coo_array, csr_array, diags_array
 from scipy.sparse.linalg import splu
 
 from ..._types import Floats, Ints, Sparse
-from ..threads import interruptible, map_chunks
+from ..threads import interruptible
 
 
 def csr_of(indptr: Ints, indices: Ints, values: Floats, columns: int) -> Sparse:
@@ -40,20 +40,6 @@ class Factor:
         out[:] = weighted * self._factors.solve(x) + same * x + (previous and previous * out)
 
 
-class LineFactor:
-    def __init__(self, positions: Floats, windows: Ints, level: Floats, slope: Floats) -> None:
-        counts = np.diff(windows)[:, 0]
-        indptr, rows = np.append(0, counts.cumsum()), np.arange(len(counts)).repeat(counts)
-        columns = (np.arange(len(rows)) + (windows[:, 0] - indptr[:-1])[rows]).astype(np.int32)
-        weights = level[rows] + slope[rows, 0] * (positions[columns] - positions[rows])
-        self._matrix = indptr, columns, np.where(rows == columns, 1.0, -weights)
-        self._factor, self._size = Factor(indptr, columns, False), len(counts)
-        self.bytes, self.step = self._factor.bytes, self._factor.step
-
-    def factorize(self, shift: float) -> int:
-        return self._factor.factorize(*self._matrix, np.full(self._size, shift))
-
-
 def stack_rows(
     indptr: Ints,
     indices: Ints,
@@ -69,16 +55,6 @@ def stack_rows(
         starts[1:] = np.diff(blocks.indptr)
     else:
         columns[:], stacked[:] = blocks.indices, blocks.data[..., 0]
-
-
-def csr_product(indptr: Ints, indices: Ints, values: Floats | None, x: Floats, out: Floats) -> None:
-    def multiply(part: slice) -> None:
-        starts = indptr[part.start : part.stop + 1]
-        entries = slice(starts[0], starts[-1])
-        factors = np.ones(starts[-1] - starts[0]) if values is None else values[entries]
-        out[part] = csr_of(starts - starts[0], indices[entries], factors, len(x)) @ x
-
-    map_chunks(multiply, len(out), 2**19 * len(out) // (len(indices) + 1))
 
 
 def sum_blocks(
