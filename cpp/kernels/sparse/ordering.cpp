@@ -9,10 +9,13 @@ namespace pm {
 
 std::vector<Index> elimination_order(const Graph& graph) {
     const Index n = graph.size();
-    Size entries = n, envelope = 0;
+    Size entries = n, upper_entries = n, envelope = 0;
     for (Index i = 0; i < n; ++i) {
         Index first = i;
-        for (const Index j : graph[i]) first = std::min(first, j);
+        for (const Index j : graph[i]) {
+            first = std::min(first, j);
+            upper_entries += static_cast<Size>(j < i);
+        }
         entries += std::ssize(graph[i]);
         envelope += i - first;
     }
@@ -24,16 +27,19 @@ std::vector<Index> elimination_order(const Graph& graph) {
         std::reverse(order.begin() + n / 2, order.end());
         return order;
     }
-    Eigen::SparseMatrix<signed char, Eigen::ColMajor, Index> matrix(n, n);
-    matrix.resizeNonZeros(entries);
-    Index* out = matrix.innerIndexPtr();
+    // Approximate minimum degree (Amestoy, Davis and Duff 1996). Given one triangle, Eigen makes a
+    // single copy; given the whole matrix, it would also transpose it and form a sum.
+    Eigen::SparseMatrix<signed char, Eigen::ColMajor, Index> upper(n, n);
+    upper.resizeNonZeros(upper_entries);
+    upper.coeffs().setOnes();
+    Index* out = upper.innerIndexPtr();
     for (Index i = 0; i < n; ++i) {
+        out = std::copy_if(graph[i].begin(), graph[i].end(), out, [i](Index j) { return j < i; });
         *out++ = i;
-        out = std::copy(graph[i].begin(), graph[i].end(), out);
-        matrix.outerIndexPtr()[i + 1] = static_cast<Index>(out - matrix.innerIndexPtr());
+        upper.outerIndexPtr()[i + 1] = static_cast<Index>(out - upper.innerIndexPtr());
     }
-    Eigen::PermutationMatrix<Eigen::Dynamic, Eigen::Dynamic, Index> order;
-    Eigen::internal::minimum_degree_ordering(matrix, order);
+    Eigen::AMDOrdering<Index>::PermutationType order;
+    Eigen::AMDOrdering<Index>()(upper.selfadjointView<Eigen::Upper>(), order);
     return {order.indices().data(), order.indices().data() + n};
 }
 
