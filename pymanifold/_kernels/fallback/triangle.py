@@ -17,8 +17,11 @@ def centred_triangle(
         return np.asarray(np.hstack([points[part], targets[part]]) - means)
 
     means[:] = np.append(points[shares.argmax()], targets[shares.argmax()])
-    sums = map_chunks(lambda part: shares[part] @ centred(part), n, length)
-    means += np.sum(sums, axis=0) / shares.sum()
+    # The second pass sums small residuals, and so removes the rounding of the first. An error in
+    # the means would show as one more direction in the centred data.
+    for _ in range(2):
+        sums = map_chunks(lambda part: shares[part] @ centred(part), n, length)
+        means += np.sum(sums, axis=0) / shares.sum()
     if triangle is not None:
         parts = map_chunks(
             lambda p: np.linalg.qr(centred(p) * shares[p, None] ** 0.5, "r"), n, length
