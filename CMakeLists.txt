@@ -62,7 +62,7 @@ function(add_level name)
   target_compile_definitions(${name} PRIVATE PYMANIFOLD_MODULE=${name})
   target_compile_options(${name} PRIVATE ${ARGN})
   target_link_libraries(${name} PRIVATE Eigen3::Eigen Threads::Threads)
-  install(TARGETS ${name} DESTINATION pymanifold)
+  install(TARGETS ${name} DESTINATION pymanifold/_kernels)
 endfunction()
 
 add_level(_core)

@@ -25,8 +25,8 @@ KERNELS = {name for name in vars(Kernels) if not name.startswith("_")}
 LEVELS = [
     name
     for name, level in {"_core": 1, "_core_v3": 3, "_core_v4": 4}.items()
-    if importlib.util.find_spec(f"pymanifold.{name}")
-    and level <= importlib.import_module("pymanifold._core").best_level()
+    if importlib.util.find_spec(f"pymanifold._kernels.{name}")
+    and level <= importlib.import_module("pymanifold._kernels._core").best_level()
 ]
 
 
@@ -50,7 +50,7 @@ def wide_sparse(seed):
 
 CASES = {
     "magnitude": lambda X, s: [pm.knn(X[:n] * 1e200, 1)[0] for n in (2, 7, 300)],
-    "SparseScreen": lambda X, s: [
+    "SparseBruteForce": lambda X, s: [
         *pm.knn(wide_sparse(s), 7),
         pm.radius_neighbors(wide_sparse(s), 3.0, wide_sparse(s + 1)).toarray(),
         pm.LocallyLinearEmbedding(n_neighbors=20).fit_transform(wide_sparse(s)),
@@ -68,7 +68,7 @@ CASES = {
         *pm.knn(lifted(X, s, 5).round(1), 70),
         pm.radius_neighbors(lifted(X, s, 5), 0.5).toarray(),
     ],
-    "Screen": lambda X, s: [
+    "BruteForce": lambda X, s: [
         *pm.knn(lifted(X, s, 40), 7),
         *pm.knn(np.random.default_rng(s).standard_normal((150, 301)), 60),
         pm.radius_neighbors(lifted(X, s, 40), 0.5).toarray(),
@@ -133,7 +133,7 @@ def run_on(module, case, seed):
 def test_kernels_agree(case, seed):
     expected = run_on(fallback, case, seed)
     for level in LEVELS:
-        module = importlib.import_module(f"pymanifold.{level}")
+        module = importlib.import_module(f"pymanifold._kernels.{level}")
         module.use_settings(call_settings)
         for found, wanted in zip(run_on(module, case, seed), expected, strict=True):
             if wanted.dtype.kind == "i":
@@ -146,7 +146,7 @@ def test_kernels_agree(case, seed):
 @pytest.mark.parametrize("level", LEVELS)
 def test_large_fronts_are_factored_exactly(level, symmetric):
     """The library's own calls would hide a fault, by turning to SuperLU."""
-    module, rng = importlib.import_module(f"pymanifold.{level}"), np.random.default_rng(0)
+    module, rng = importlib.import_module(f"pymanifold._kernels.{level}"), np.random.default_rng(0)
     module.use_settings(call_settings)
     for n, density in (300, 1), (613, 1), (1100, 0.01):
         A = sparse.random_array((n, n), density=density, rng=rng) / (3 * n * density)

@@ -1,7 +1,7 @@
 #include "bindings/binding.h"
 #include "kernels/search/grid.h"
-#include "kernels/search/screen.h"
-#include "kernels/search/sparse_screen.h"
+#include "kernels/search/brute_force.h"
+#include "kernels/search/sparse_brute_force.h"
 #include "kernels/search/tree.h"
 
 // From the tuple (indptr, indices, values).
@@ -41,19 +41,19 @@ void bind_search(py::module_& module) {
         .def(py::init(&build<Grid, Input, Input, double, View<const Size>>))
         .def("crowding", &Grid::crowding)
         .def("nearest", &Grid::nearest, Compute());
-    bind_structure<ScreenedBalls>(module, "ScreenedBalls");
-    py::class_<Screen>(module, "Screen", py::module_local())
+    bind_structure<BruteForceBalls>(module, "BruteForceBalls");
+    py::class_<BruteForce>(module, "BruteForce", py::module_local())
         .def(
-            "for_balls", [](const Screen& self) { return ScreenedBalls(self); },
+            "for_balls", [](const BruteForce& self) { return BruteForceBalls(self); },
             py::keep_alive<0, 1>())
-        .def(py::init(&build<Screen, Input, Input, double>), py::keep_alive<1, 2>())
-        .def("nearest", &Screen::nearest, Compute());
-    py::class_<SparseScreen>(module, "SparseScreen", py::module_local())
-        .def(py::init(&build<SparseScreen, SparseRows, SparseRows>), py::keep_alive<1, 2>(),
+        .def(py::init(&build<BruteForce, Input, Input, double>), py::keep_alive<1, 2>())
+        .def("nearest", &BruteForce::nearest, Compute());
+    py::class_<SparseBruteForce>(module, "SparseBruteForce", py::module_local())
+        .def(py::init(&build<SparseBruteForce, SparseRows, SparseRows>), py::keep_alive<1, 2>(),
              py::keep_alive<1, 3>())
-        .def("nearest", &SparseScreen::nearest, Compute())
-        .def("balls", &SparseScreen::balls, Compute())
-        .def("measure", &SparseScreen::measure, Compute());
+        .def("nearest", &SparseBruteForce::nearest, Compute())
+        .def("balls", &SparseBruteForce::balls, Compute())
+        .def("measure", &SparseBruteForce::measure, Compute());
     bind_structure<Tree>(module, "Tree")
         .def(py::init(&build<Tree, Input, bool>))
         .def(

@@ -18,7 +18,7 @@ def _choose_backend() -> str:
     wanted = os.environ.get("PYMANIFOLD_BACKEND", "")
     if wanted not in ("", "cpp", "numba"):
         raise ValueError(f"PYMANIFOLD_BACKEND must be 'cpp' or 'numba', but is {wanted!r}")
-    if wanted == "numba" or find_spec("pymanifold._core") is not None:
+    if wanted == "numba" or find_spec("._core", __name__) is not None:
         return wanted or "cpp"
     root = Path(__file__).parents[2]
     cause = (
@@ -53,8 +53,8 @@ def simd_level() -> str:
     cap = os.environ.get("PYMANIFOLD_SIMD") or "v4"
     if cap not in _LEVELS:
         raise ValueError(f"PYMANIFOLD_SIMD must be one of {list(_LEVELS)}, but is {cap!r}")
-    best = min(import_module("pymanifold._core").best_level(), _LEVELS[cap])
-    built = (n for n in ("v4", "v3") if _LEVELS[n] <= best and find_spec(f"pymanifold._core_{n}"))
+    best = min(import_module("._core", __name__).best_level(), _LEVELS[cap])
+    built = (n for n in ("v4", "v3") if _LEVELS[n] <= best and find_spec(f"._core_{n}", __name__))
     return next(built, "baseline")
 
 
@@ -66,8 +66,8 @@ def kernels() -> Kernels:
         return fallback
     name = "_core" if simd_level() == "baseline" else f"_core_{simd_level()}"
     if TYPE_CHECKING:
-        from .. import _core as core  # every level has this stub, which mypy holds to the protocol
+        from . import _core as core  # every level has this stub, which mypy holds to the protocol
     else:
-        core = import_module(f"pymanifold.{name}")
+        core = import_module(f".{name}", __name__)
     core.use_settings(call_settings)
     return core

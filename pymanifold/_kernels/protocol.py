@@ -40,7 +40,7 @@ class BallSearcher(Protocol):
         """Fill the sorted rows of closed balls or, with no indices, count into `indptr[1:]`."""
 
 
-class ScreenSearcher(Searcher, Protocol):
+class BruteForceSearcher(Searcher, Protocol):
     def for_balls(self) -> BallSearcher:
         """For one caller, whose fill has the arguments of its last count."""
 
@@ -116,11 +116,11 @@ class Kernels(Protocol):
         """(points, whether they are a projection)"""
 
     @property
-    def Screen(self) -> Callable[[Floats, Floats, float], ScreenSearcher]:
+    def BruteForce(self) -> Callable[[Floats, Floats, float], BruteForceSearcher]:
         """(points, centre, a scale that suits float32)"""
 
     @property
-    def SparseScreen(self) -> Callable[[CsrArrays, CsrArrays], SparseSearcher]:
+    def SparseBruteForce(self) -> Callable[[CsrArrays, CsrArrays], SparseSearcher]:
         """(rows, their transpose)"""
 
     @property

@@ -14,7 +14,7 @@ from .._kernels.protocol import (
     TRIAL_QUERIES,
     BallSearcher,
     GridSearcher,
-    ScreenSearcher,
+    BruteForceSearcher,
     TreeSearcher,
 )
 from .._kernels.threads import map_chunks, serial_blas
@@ -143,16 +143,16 @@ class NeighborIndex:
     def _pruning(self) -> TreeSearcher | _Guide | None:
         return self._tree if self.points.shape[1] <= _MOST_TREE_AXES else _Guide.of(self.scaled)
 
-    def _new_screen(self, largest: float) -> ScreenSearcher:
+    def _new_screen(self, largest: float) -> BruteForceSearcher:
         centre = np.sort(spread_sample(self.scaled, min(63, 15 + len(self) // 128)), axis=0)
         scale = math.ldexp(1.0, 20 - math.frexp(largest)[1])
-        return kernels().Screen(self.scaled, centre[len(centre) // 2], scale)
+        return kernels().BruteForce(self.scaled, centre[len(centre) // 2], scale)
 
     @cached_property
-    def _usual_screen(self) -> ScreenSearcher:
+    def _usual_screen(self) -> BruteForceSearcher:
         return self._new_screen(self._largest * self.scale)
 
-    def _screen(self, queries: Floats | None) -> ScreenSearcher:
+    def _screen(self, queries: Floats | None) -> BruteForceSearcher:
         largest = 0.0 if queries is None else magnitude(queries)
         overflows = largest > 1e6 * self._largest * self.scale
         return self._new_screen(largest) if overflows else self._usual_screen

@@ -67,7 +67,7 @@ class SparseSpace(_MeasuredSpace):
         self._precision = precision
         self.rows, self.scale = rows, safe_scale(magnitude(rows.data))
         self._own = self._in_scale(rows)
-        self._screen = kernels().SparseScreen(self._own, self._in_scale(rows.T.tocsr()))
+        self._screen = kernels().SparseBruteForce(self._own, self._in_scale(rows.T.tocsr()))
 
     def _in_scale(self, rows: Rows) -> CsrArrays:
         rows = csr_array(rows)

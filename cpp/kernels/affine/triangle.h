@@ -1,4 +1,5 @@
 // The Q R of a tall matrix, by blocks of rows that stay in cache. Q is never kept.
+// This is TSQR (Demmel, Grigori, Hoemmen and Langou 2012).
 #pragma once
 
 #include "support/view.h"

@@ -1,4 +1,4 @@
-// LLE weights, and their assembly into the rows of W or I - W.
+// LLE weights (Roweis and Saul 2000), and their assembly into the rows of W or I - W.
 #pragma once
 
 #include "support/view.h"

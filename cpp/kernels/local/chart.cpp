@@ -12,7 +12,7 @@ namespace {
 constexpr double kLinearRidge = 1e-6;  // keeps a patch of repeated points solvable
 constexpr double kHidingRidge = 1e-4;  // from here, a Gram matrix leaves a fit seven digits
 constexpr double kLeastPivot = 1e-13;  // a term that the others explain this well is dropped
-constexpr double kReach = 4;           // how far past its patch a chart is trusted
+constexpr double kTrustRadius = 4;           // how far past its patch a chart is trusted
 constexpr double kOvershoot = 2;       // how far past their range the targets are trusted
 
 // The fit is a linear smoother: value = sum of w_j (terms_j . dual) y_j, where dual solves the
@@ -129,7 +129,7 @@ private:
         }
         unit_ = most(leading, 0.01 * farthest);
         unit_ = unit_ > 0 ? unit_ : constant<T>(1);
-        reach_ = kReach * farthest / unit_;
+        trust_radius_ = kTrustRadius * farthest / unit_;
 
         batch.each([&](Size lane, Size query) {
             const double *point = in_.queries.row(query),
@@ -252,7 +252,7 @@ private:
             shorten(step_.data(), constant<T>(1));
             for (Size i = 0; i < m_; ++i) foot_[i] += step_[i];
         }
-        limited_ = shorten(foot_.data(), reach_);
+        limited_ = shorten(foot_.data(), trust_radius_);
         place_foot();
     }
 
@@ -380,7 +380,7 @@ private:
     PatchPca<T> pca_;
     Size length_, width_, m_ = 0, count_ = 0, stride_ = 0;
     bool sharp_;  // some ridge is too slight to hide the thinnest directions
-    T unit_{}, reach_{}, limited_{};
+    T unit_{}, trust_radius_{}, limited_{};
     Buffer<T> terms_, weighted_, y_, kernel_, smoother_, distances_, given_weights_,
         by_kernel_;                                                             // along the patch
     Buffer<T> query_, miss_, direction_, tangents_, moments_, bend_, hessian_;  // ambient

@@ -55,7 +55,7 @@ struct Columns {
     }
 };
 
-constexpr Size kMostColumns = 16;  // wider points are searched through a guide or a screen
+constexpr Size kMostColumns = 16;  // wider points are searched in a projection, or by brute force
 
 // Up to kMostColumns this adds in the order of Columns, so every search ranks alike.
 inline double squared_distance(const double* a, const double* b, Size dimension) {

@@ -1,4 +1,5 @@
 // Exact search in a k-d tree with tight boxes, for clustered points and up to kMostColumns axes.
+// The method is that of Friedman, Bentley and Finkel (1977).
 #pragma once
 
 #include "kernels/search/balls.h"

@@ -7,7 +7,7 @@
 #include <numeric>
 #include <utility>
 
-#include "support/multiplier.h"
+#include "support/gemm.h"
 #include "support/parallel.h"
 
 namespace pm {
@@ -19,7 +19,7 @@ constexpr Size kNarrow = 8;  // panels up to this width are factored column by c
 struct Panels {
     Block lower, upper;
     Size size;
-    Multiplier& multiplier;
+    Gemm& gemm;
     Size negative = 0;
 
     bool symmetric() const { return lower.data == upper.data; }
@@ -34,9 +34,9 @@ struct Panels {
         eliminate(begin, middle);
         const Block left = lower.from(middle, begin), right = upper.from(middle, begin);
         const Size rows = size - middle, columns = end - middle, depth = middle - begin;
-        multiplier.apply({lower.from(middle, middle), left, right, rows, columns, depth, true});
+        gemm.apply({lower.from(middle, middle), left, right, rows, columns, depth, true});
         if (!symmetric())
-            multiplier.apply({upper.from(middle, middle), right, left, rows, columns, depth, true});
+            gemm.apply({upper.from(middle, middle), right, left, rows, columns, depth, true});
         eliminate(middle, end);
     }
 
@@ -186,7 +186,7 @@ public:
         const Front& front = plan_.fronts[f];
         const Size size = front.size(), pivots = front.pivots, updates = front.updates;
         Panels panels{
-            {lower_ + front.offset, size}, {upper_ + front.offset, size}, size, multiplier_};
+            {lower_ + front.offset, size}, {upper_ + front.offset, size}, size, gemm_};
         parallel_for(pivots, grain_for(size), [&](Size begin, Size end) {
             std::fill(&panels.lower(0, begin), &panels.lower(0, end), 0.0);
             if (!panels.symmetric()) std::fill(&panels.upper(0, begin), &panels.upper(0, end), 0.0);
@@ -212,7 +212,7 @@ public:
         panels.eliminate(0, pivots);
         // The product comes before the children's parts, which saves clearing and reading it.
         const Block complement{complements_.make(f, updates * updates), updates};
-        multiplier_.apply({complement, panels.lower.from(pivots, 0), panels.upper.from(pivots, 0),
+        gemm_.apply({complement, panels.lower.from(pivots, 0), panels.upper.from(pivots, 0),
                            updates, updates, pivots, panels.symmetric(), true});
         for (Index child = front.last_child; child >= 0; child = plan_.fronts[child].sibling) {
             absorb_rest(landing(child, pivots), complement, pivots, panels.symmetric());
@@ -286,7 +286,7 @@ private:
     Input shift_;
     double *lower_, *upper_;
     Complements& complements_;
-    Multiplier multiplier_;
+    Gemm gemm_;
     Buffer<Index> local_, places_;
     std::vector<Size> chosen_;
 };

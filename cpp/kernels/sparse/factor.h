@@ -1,4 +1,5 @@
 // A multifrontal A = L U for matrices on neighbour graphs, or L L' for symmetric ones.
+// The method is that of Duff and Reid (1983).
 //
 // Pivots stay on the diagonal, so the caller must check what it computes with the result.
 #pragma once

@@ -4,18 +4,18 @@ from .grid import Grid
 from .inputs import magnitude
 from .local import fit_charts, local_pca
 from .product import lattice_product, line_product, sparse_product
-from .search import Screen, Tree
+from .search import BruteForce, Tree
 from .series import frobenius_chain
 from .sparse import Factor, stack_rows, sum_blocks
-from .sparse_screen import SparseScreen
+from .sparse_brute_force import SparseBruteForce
 from .triangle import centred_triangle
 from .weights import assemble_pattern, lle_weights
 
 __all__ = [
     "Factor",
     "Grid",
-    "Screen",
-    "SparseScreen",
+    "BruteForce",
+    "SparseBruteForce",
     "Tree",
     "assemble_pattern",
     "centred_triangle",

@@ -7,7 +7,7 @@ from ..threads import map_chunks, serial_blas
 
 _NOISE = 1e-14
 _LINEAR_RIDGE = 1e-6
-_REACH = 4
+_TRUST_RADIUS = 4
 _OVERSHOOT = 2
 
 
@@ -101,7 +101,7 @@ class _Charts:
         farthest = np.linalg.norm(scores, axis=2).max(axis=1)
         unit = np.maximum(np.sqrt(variances[:, 0]), 0.01 * farthest)
         self.unit = np.where(unit > 0, unit, 1.0)[:, None, None]
-        self.reach = _REACH * farthest[:, None, None] / self.unit
+        self.trust_radius = _TRUST_RADIUS * farthest[:, None, None] / self.unit
         self.query = (queries - points[members[:, 0]] - mean)[:, None] / self.unit
         self.quadratic, self.m = quadratic, self.axes.shape[1]
         self.curved = quadratic and self.m < points.shape[1]
@@ -118,8 +118,8 @@ class _Charts:
         self._place(self.query @ self.axes.mT)
         for _ in range(2 if self.curved else 0):
             self._place(self.foot + _shorten(self.miss @ self.lift.mT, 1.0))
-        self.limited = (np.linalg.norm(self.foot, axis=2, keepdims=True) > self.reach)[:, 0, 0]
-        self._place(_shorten(self.foot, self.reach))
+        self.limited = (np.linalg.norm(self.foot, axis=2, keepdims=True) > self.trust_radius)[:, 0, 0]
+        self._place(_shorten(self.foot, self.trust_radius))
 
     def _place(self, foot: Floats) -> None:
         self.foot, self.at_foot = foot, _terms(foot, self.quadratic)[0]

@@ -133,7 +133,7 @@ class Tree(_Searcher):
         indices: Ints,
     ) -> int:
         # Pruning by a projection pays only inside a compiled loop.
-        Screen(full_points, full_points[0], 1.0).nearest(full_queries, distances, indices)
+        BruteForce(full_points, full_points[0], 1.0).nearest(full_queries, distances, indices)
         return len(indices) * full_points.size
 
 
@@ -161,13 +161,13 @@ class ProductSearcher(_Searcher):
         return self._candidates(queries, radii**2)
 
 
-class Screen(ProductSearcher):
+class BruteForce(ProductSearcher):
     def __init__(self, points: Floats, centre: Floats, scale: float) -> None:
         super().__init__(points, 2**21 // len(points) + 16)
         self._centre, self._centred = centre, points - centre
         self._norms = np.einsum("nd,nd->n", self._centred, self._centred)
 
-    def for_balls(self) -> Screen:
+    def for_balls(self) -> BruteForce:
         return self
 
     def _candidates(self, queries: Floats, bound: int | Floats) -> Pairs:

@@ -1,4 +1,4 @@
-"""The Q R of a tall matrix through NumPy's, block by block."""
+"""The Q R of a tall matrix through NumPy's, block by block (TSQR: Demmel et al. 2012)."""
 
 import numpy as np
 

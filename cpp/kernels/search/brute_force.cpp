@@ -1,4 +1,4 @@
-#include "kernels/search/screen.h"
+#include "kernels/search/brute_force.h"
 
 #include <atomic>
 #include <bit>
@@ -20,7 +20,7 @@ float rounded_up(double distance) {
 // and limits are on the scaled distance plus the query's own error.
 class NearestSink {
 public:
-    NearestSink(Input points, Input queries, const Panels& columns, const Panels& rows, Size k,
+    NearestSink(Input points, Input queries, const QuantizedPoints& columns, const QuantizedPoints& rows, Size k,
                 double scale)
         : limits(round_up(rows.count, kPanel), kUnbounded),
           points_(points),
@@ -43,7 +43,7 @@ public:
         float upper =
             (std::sqrt(std::max(square + slack, 0.0F)) + error + 2 * rows_.errors[query]) *
             (1 + 1e-6F);
-        // Once the screen has failed a query it will again, so its candidates are measured at once.
+        // Once the filter has failed a query it will again, so its candidates are measured at once.
         if (settled_[query] < kInfinity) {
             const double exact =
                 squared_distance(queries_.row(query), points_.row(point), points_.cols());
@@ -131,7 +131,7 @@ private:
         counts_[query] = kept;
     }
 
-    // The screen cannot tell these apart, so float64 picks the k that stay.
+    // The filter cannot tell these apart, so float64 picks the k that stay.
     void settle(Size query) {
         Nearest nearest(k_);
         measure(query, query + 1, nearest, [](Size) {});
@@ -145,7 +145,7 @@ private:
     }
 
     Input points_, queries_;
-    const Panels &columns_, &rows_;
+    const QuantizedPoints &columns_, &rows_;
     Size k_, capacity_;
     double scale_;
     std::vector<Size> counts_;
@@ -164,7 +164,7 @@ struct BallSink {
     const Balls& balls;
     std::vector<float> limits;
     std::vector<Size> counts;
-    std::vector<ScreenedBalls::Members>& kept;
+    std::vector<BruteForceBalls::Members>& kept;
     std::atomic<Size> room{Size{1} << 24};  // for members to keep
 
     void offer(Size query, Size point, float /*square*/) {
@@ -182,7 +182,7 @@ struct BallSink {
 
 // One tile of the product, tested against the limits while it is still in registers.
 template <bool Fused, class Sink>
-void screen_tile(const Panels& rows, Size row, const Panels& columns, Size column, bool mirror,
+void filter_tile(const QuantizedPoints& rows, Size row, const QuantizedPoints& columns, Size column, bool mirror,
                  Sink& sink) {
     const Size depth = rows.depth;
     const Pair* a = &rows.values[row / kPanel * kPanel * depth + row % kPanel];
@@ -227,28 +227,28 @@ void screen_tile(const Panels& rows, Size row, const Panels& columns, Size colum
 
 }  // namespace
 
-Screen::Screen(Input points, Input centre, double scale)
+BruteForce::BruteForce(Input points, Input centre, double scale)
     : points_(points),
       centre_(centre.data, centre.data + centre.rows()),
       scale_(scale),
-      panels_(points, centre.data, scale) {}
+      quantized_(points, centre.data, scale) {}
 
 template <class Sink>
-void Screen::sweep(const Panels& rows, bool symmetric, Sink& sink) const {
+void BruteForce::sweep(const QuantizedPoints& rows, bool symmetric, Sink& sink) const {
     // Few points are cut finer, to leave every thread a share.
     const Size block = std::clamp(round_up(rows.count / 16, kPanel), kPanel, kMostBlock);
-    const auto tile = has_fused_pairs() ? screen_tile<true, Sink> : screen_tile<false, Sink>;
-    const auto screen_blocks = [&](Size row, Size row_end, Size column, bool mirror) {
-        for (Size c = column; c < std::min(column + block, panels_.count); c += kPanel)
+    const auto tile = has_fused_pairs() ? filter_tile<true, Sink> : filter_tile<false, Sink>;
+    const auto filter_blocks = [&](Size row, Size row_end, Size column, bool mirror) {
+        for (Size c = column; c < std::min(column + block, quantized_.count); c += kPanel)
             for (Size r = row; r < std::min(row_end, rows.count); r += kRows)
-                tile(rows, r, panels_, c, mirror, sink);
+                tile(rows, r, quantized_, c, mirror, sink);
     };
     if (!symmetric) {
         // Each share reads all the points, so there are no more shares than the threads need.
         const Size shares = round_up(rows.count / kMostBlock + 1, call_context().threads);
         parallel_for(rows.count, round_up(rows.count / shares + 1, kRows), [&](Size row, Size end) {
-            for (Size column = 0; column < panels_.count; column += block) {
-                screen_blocks(row, end, column, false);
+            for (Size column = 0; column < quantized_.count; column += block) {
+                filter_blocks(row, end, column, false);
                 if (column % kMostBlock == 0) poll_interrupt();
             }
         });
@@ -261,16 +261,16 @@ void Screen::sweep(const Panels& rows, bool symmetric, Sink& sink) const {
         const Size first = std::max<Size>(0, round - blocks + 1);
         parallel_for(round / 2 - first + 1, 1, [&](Size task, Size) {
             const Size i = first + task, j = round - i;
-            screen_blocks(i * block, (i + 1) * block, j * block, i != j);
+            filter_blocks(i * block, (i + 1) * block, j * block, i != j);
         });
     }
 }
 
-void Screen::nearest(Input queries, Output distances, View<Size> indices) const {
-    std::optional<Panels> own;
-    const Panels& rows = queries ? own.emplace(queries, centre_.data(), scale_) : panels_;
+void BruteForce::nearest(Input queries, Output distances, View<Size> indices) const {
+    std::optional<QuantizedPoints> own;
+    const QuantizedPoints& rows = queries ? own.emplace(queries, centre_.data(), scale_) : quantized_;
     const Size k = indices.cols() + (queries ? 0 : 1);
-    NearestSink sink(points_, queries ? queries : points_, panels_, rows, k, scale_);
+    NearestSink sink(points_, queries ? queries : points_, quantized_, rows, k, scale_);
     sweep(rows, !queries, sink);
     const Size together = std::min(rows.count / 8 + 1, kCachedValues / points_.cols() + 1);
     const Size grain = std::max(std::min<Size>(together, 64), grain_for(k * (points_.cols() + 32)));
@@ -283,7 +283,7 @@ void Screen::nearest(Input queries, Output distances, View<Size> indices) const 
     });
 }
 
-void ScreenedBalls::balls(const Balls& balls) {
+void BruteForceBalls::balls(const Balls& balls) {
     if (balls.indices && !kept_.empty()) {
         for (Size query = 0; query < std::ssize(kept_); ++query) {
             Size place = 0;
@@ -292,11 +292,11 @@ void ScreenedBalls::balls(const Balls& balls) {
         }
         return;
     }
-    const Input points = screen_.points_;
-    const double scale = screen_.scale_;
-    std::optional<Panels> own;
-    const Panels& rows =
-        balls.queries ? own.emplace(balls.queries, screen_.centre_.data(), scale) : screen_.panels_;
+    const Input points = search_.points_;
+    const double scale = search_.scale_;
+    std::optional<QuantizedPoints> own;
+    const QuantizedPoints& rows =
+        balls.queries ? own.emplace(balls.queries, search_.centre_.data(), scale) : search_.quantized_;
     kept_.assign(balls.indices ? 0 : rows.count, {});
     BallSink sink{points,
                   balls.queries ? balls.queries : points,
@@ -306,7 +306,7 @@ void ScreenedBalls::balls(const Balls& balls) {
                   kept_};
     for (Size i = 0; i < rows.count; ++i)
         sink.limits[i] = rounded_up(balls.radii[i] * scale + rows.errors[i]);
-    screen_.sweep(rows, !balls.queries, sink);
+    search_.sweep(rows, !balls.queries, sink);
     if (!balls.indices) std::copy(sink.counts.begin(), sink.counts.end(), &balls.indptr[1]);
     if (sink.room < 0) kept_.clear();
 }

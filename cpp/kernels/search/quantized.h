@@ -19,8 +19,8 @@ constexpr Size kPanel = 2 * kFloatLanes;  // points in a panel
 //
 // Both floors - 2 * both units * product is at most the squared distance of two rounded points, and
 // less than both slacks below it. Their true distance is within both errors of that distance.
-struct Panels {
-    Panels(Input points, const double* centre, double scale);
+struct QuantizedPoints {
+    QuantizedPoints(Input points, const double* centre, double scale);
 
     Size count, depth;
     Buffer<Pair> values;

@@ -1,4 +1,4 @@
-#include "kernels/search/panels.h"
+#include "kernels/search/quantized.h"
 
 #include <cmath>
 #include <limits>
@@ -56,7 +56,7 @@ Rounded round_point(const double* point, const double* centre, Size dimension, d
 
 }  // namespace
 
-Panels::Panels(Input points, const double* centre, double scale)
+QuantizedPoints::QuantizedPoints(Input points, const double* centre, double scale)
     : count(points.rows()),
       depth((points.cols() + 1) / 2),
       values(round_up(count, kPanel) * depth),

@@ -1,4 +1,4 @@
-#include "kernels/search/sparse_screen.h"
+#include "kernels/search/sparse_brute_force.h"
 
 #include "kernels/search/nearest.h"
 #include "support/parallel.h"
@@ -35,7 +35,7 @@ double squared_difference(const SparseRows& a, Size i, const SparseRows& b, Size
 
 }  // namespace
 
-SparseScreen::SparseScreen(SparseRows rows, SparseRows columns)
+SparseBruteForce::SparseBruteForce(SparseRows rows, SparseRows columns)
     : rows_(rows),
       columns_(columns),
       norms_(round_up(rows.count(), kPad), std::numeric_limits<double>::quiet_NaN()) {
@@ -45,7 +45,7 @@ SparseScreen::SparseScreen(SparseRows rows, SparseRows columns)
 // Calls visitor(row, squared distance), in order, for at least the rows within bound().
 // `products` is all zeros before and after.
 template <class Bound, class Visitor>
-void SparseScreen::scan(const SparseRows& queries, Size query, std::vector<double>& products,
+void SparseBruteForce::scan(const SparseRows& queries, Size query, std::vector<double>& products,
                         const Bound& bound, const Visitor& visitor) const {
     for (Size at = queries.indptr[query]; at < queries.indptr[query + 1]; ++at) {
         const double value = queries.values[at];
@@ -70,7 +70,7 @@ void SparseScreen::scan(const SparseRows& queries, Size query, std::vector<doubl
     poll_interrupt();
 }
 
-void SparseScreen::nearest(SparseRows queries, bool own, Output distances,
+void SparseBruteForce::nearest(SparseRows queries, bool own, Output distances,
                            View<Size> indices) const {
     parallel_for(queries.count(), kQueriesPerTask, [&](Size query, Size end) {
         std::vector<double> products(norms_.size());
@@ -87,7 +87,7 @@ void SparseScreen::nearest(SparseRows queries, bool own, Output distances,
     });
 }
 
-void SparseScreen::balls(SparseRows queries, bool own, Input radii, View<Size> indptr,
+void SparseBruteForce::balls(SparseRows queries, bool own, Input radii, View<Size> indptr,
                          View<Index> indices, Output distances) const {
     parallel_for(queries.count(), kQueriesPerTask, [&](Size query, Size end) {
         std::vector<double> products(norms_.size());
@@ -108,7 +108,7 @@ void SparseScreen::balls(SparseRows queries, bool own, Input radii, View<Size> i
     });
 }
 
-void SparseScreen::measure(SparseRows queries, View<const Size> first, View<const Size> second,
+void SparseBruteForce::measure(SparseRows queries, View<const Size> first, View<const Size> second,
                            Output distances) const {
     parallel_for(first.rows(), 1024, [&](Size i, Size end) {
         for (; i < end; ++i)

@@ -26,7 +26,7 @@ class _Products(ProductSearcher):
         return squares
 
 
-class SparseScreen:
+class SparseBruteForce:
     def __init__(self, rows: CsrArrays, columns: CsrArrays) -> None:
         self._width = len(columns[0]) - 1
         self._search = _Products(csr_of(*rows, self._width), csr_of(*columns, len(rows[0]) - 1))

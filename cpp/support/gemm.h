@@ -1,4 +1,5 @@
 // The dense product behind the factorisation, on all of the call's threads.
+// Its factors are packed and tiled as in Goto and van de Geijn (2008).
 #pragma once
 
 #include "support/buffer.h"
@@ -15,7 +16,7 @@ struct Update {
 };
 
 // Eigen's product would pack both factors again for each thread's tile, and always reads c.
-class Multiplier {
+class Gemm {
 public:
     void apply(const Update& update);
 

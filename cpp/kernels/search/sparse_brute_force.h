@@ -16,10 +16,10 @@ struct SparseRows {
     Size count() const { return indptr.rows() - 1; }
 };
 
-class SparseScreen {
+class SparseBruteForce {
 public:
-    // `columns` is the transpose of `rows`. Both must outlive the screen.
-    SparseScreen(SparseRows rows, SparseRows columns);
+    // `columns` is the transpose of `rows`. Both must outlive this object.
+    SparseBruteForce(SparseRows rows, SparseRows columns);
 
     // With `own`, the queries are the rows, and each is left out of its own answer.
     void nearest(SparseRows queries, bool own, Output distances, View<Size> indices) const;

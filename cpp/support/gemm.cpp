@@ -1,4 +1,4 @@
-#include "support/multiplier.h"
+#include "support/gemm.h"
 
 #include <algorithm>
 #include <bit>
@@ -78,7 +78,7 @@ void tile(const Update& update, Size top, Size bottom, Size first, Size last) {
 
 }  // namespace
 
-void Multiplier::apply(const Update& update) {
+void Gemm::apply(const Update& update) {
     const Size rows = update.rows, columns = update.columns;
     if (rows == 0 || columns == 0) return;
     const Size passes = (update.depth + kMostDepth - 1) / kMostDepth;
