@@ -1,6 +1,6 @@
 #include "bindings/binding.h"
-#include "kernels/search/grid.h"
 #include "kernels/search/brute_force.h"
+#include "kernels/search/grid.h"
 #include "kernels/search/sparse_brute_force.h"
 #include "kernels/search/tree.h"
 

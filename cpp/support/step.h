@@ -1,6 +1,7 @@
 // One step of a three-term recurrence in a matrix M, on a block of vectors.
 #pragma once
 
+#include "support/require.h"
 #include "support/simd.h"
 
 namespace pm {
@@ -10,6 +11,13 @@ struct Step {
     Input x;
     Output out;
     double weighted, same, previous;
+
+    void check(Size rows) const {
+        require(rows > 0 && x.is(rows, x.cols()) && out.is(rows, x.cols()),
+                "x and out of one shape, with a row for each point");
+        require(x.cols() == 1 || (x.cols() > 0 && x.cols() % kPad == 0),
+                "one column, or a multiple of 8");
+    }
 };
 
 // A step seen through one vector's worth of its columns.

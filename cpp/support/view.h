@@ -20,6 +20,16 @@ struct View {
     T* row(Size i) const { return data + i * shape[1] * shape[2] * shape[3]; }
     T& operator[](Size i) const { return data[i]; }
     explicit operator bool() const { return data != nullptr; }
+
+    // Whether it was given, with this shape. Missing axes count as having length 1.
+    bool is(Size a, Size b = 1, Size c = 1, Size d = 1) const {
+        return data != nullptr && shape == std::array{a, b, c, d};
+    }
+    bool is_absent_or(Size a, Size b = 1, Size c = 1, Size d = 1) const {
+        return data == nullptr || is(a, b, c, d);
+    }
+    bool is_vector() const { return is(rows()); }
+    bool is_matrix() const { return is(rows(), cols()) && cols() > 0; }
 };
 
 using Input = View<const double>;

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._types import Floats, Ints
 
-Pairs = tuple[Ints, Ints]  # query rows in ascending order, and point indices
+type Pairs = tuple[Ints, Ints]  # query rows in ascending order, and point indices
 
 
 def first_k(pairs: Pairs, distances: Floats, k: int) -> tuple[Floats, Ints]:

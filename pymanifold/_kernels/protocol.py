@@ -1,7 +1,11 @@
 """What each backend provides.
 
 Arrays are C-contiguous. Points are named by int32 in sparse patterns and by int64 in neighbour
-tables; row pointers are int64. Kernels check nothing and fill the caller's outputs.
+tables; row pointers are int64. Kernels fill the caller's outputs.
+
+A kernel raises ValueError if shapes, row pointers or indices of points disagree with each other or
+with its structure. It trusts the rest: that numbers are finite, that rows are sorted, and that
+windows and stencils are sound. Where the fallback is plain NumPy, it leaves the checks to NumPy.
 """
 
 from collections.abc import Callable
@@ -12,7 +16,7 @@ from .._types import Floats, Ints
 BLOCK_ROWS = 4  # kBlockRows of the compiled product
 TRIAL_QUERIES = 24  # kTrialQueries of the compiled tree
 
-CsrArrays = tuple[Ints, Ints, Floats]  # row pointers, sorted columns, values
+type CsrArrays = tuple[Ints, Ints, Floats]  # row pointers, sorted columns, values
 
 
 class Searcher(Protocol):
@@ -90,7 +94,7 @@ class Factorization(Protocol):
     """Sparse L U with diagonal pivots. The constructor sees the pattern only."""
 
     def bytes(self) -> int:
-        """What `factorize` will allocate."""
+        """The most that `factorize` and the solves will allocate. The fallback can only guess."""
 
     def factorize(self, indptr: Ints, indices: Ints, values: Floats, shift: Floats, /) -> int:
         """Factor the matrix plus diag(shift), and return the number of negative pivots."""

@@ -13,8 +13,8 @@ from .._kernels.candidates import without_self
 from .._kernels.protocol import (
     TRIAL_QUERIES,
     BallSearcher,
-    GridSearcher,
     BruteForceSearcher,
+    GridSearcher,
     TreeSearcher,
 )
 from .._kernels.threads import map_chunks, serial_blas

@@ -6,6 +6,7 @@
 
 #include "support/buffer.h"
 #include "support/parallel.h"
+#include "support/require.h"
 #include "support/simd.h"
 
 namespace pm {
@@ -172,9 +173,13 @@ private:
 
 void centred_triangle(Input points, Input targets, Input weights, Output means, Output triangle) {
     const Data data{points, targets, weights};
+    const Size n = points.rows(), width = data.width();
+    require(points.is_matrix() && n > 0 && targets.is(n, targets.cols()) && weights.is_absent_or(n),
+            "targets and a weight for each point");
+    require(means.is(width) && triangle.is_absent_or(points.cols(), width),
+            "outputs as wide as the points and targets together");
     find_means(data, means.data);
     if (!triangle) return;
-    const Size n = points.rows(), width = data.width();
     const Size least_rows = std::max(2 * width, 4 * grain_for(width * (width + 32)));
     Size shares = 1;
     while (shares < 64 && n >= 2 * shares * least_rows) shares *= 2;

@@ -6,11 +6,13 @@
 #include <limits>
 
 #include "support/parallel.h"
+#include "support/require.h"
 #include "support/simd.h"
 
 namespace pm {
 
 double magnitude(Input values) {
+    require(values.is_vector(), "a flat array");
     // Without their signs, doubles order as their bits do, and NaN comes after infinity.
     constexpr Size kUnsigned = std::numeric_limits<Size>::max();
     std::atomic<Size> largest{0};

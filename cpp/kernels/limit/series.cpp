@@ -5,6 +5,7 @@
 
 #include "support/buffer.h"
 #include "support/parallel.h"
+#include "support/require.h"
 #include "support/simd.h"
 
 namespace pm {
@@ -59,6 +60,11 @@ struct Series {
 void frobenius_chain(Input tables, Input problems, double tolerance, Output ends,
                      Output coefficients, View<std::uint8_t> unconverged) {
     const Size count = problems.rows(), segments = tables.rows(), terms = tables.shape[2];
+    require(tables.is(segments, 4, terms) && terms > 0, "four series for each segment");
+    require(problems.is(count, 5) && unconverged.is(count),
+            "five numbers and a flag for each problem");
+    require(ends.is(count, segments, 3) && coefficients.is_absent_or(count, segments, 2, terms),
+            "outputs for each problem and segment");
     parallel_for(count, kPad * grain_for(segments * terms * terms), [&](Size begin, Size end) {
         Series series(terms);
         for (Size first = begin; first < end; first += kLanes) {

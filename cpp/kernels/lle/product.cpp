@@ -20,6 +20,12 @@ void for_each_lanes(const Step& step, const F& f) {
     for (Size column = 0; column < width; column += kLanes) f(Lanes<Doubles>{step, column, width});
 }
 
+// Row pointers give the size only to within a block, so x could still be a few rows short.
+Size column_at(const Index* indices, Size j, const Step& step) {
+    require(static_cast<std::uint32_t>(indices[j]) < step.x.rows(), "a row of x for each column");
+    return indices[j];
+}
+
 // Rows `first` to `first + kBlockRows`, in `Vectors` vectors of columns.
 template <int Vectors>
 void sparse_rows(const Index* indices, const double* weights, Size count, const Step& step,
@@ -28,7 +34,7 @@ void sparse_rows(const Index* indices, const double* weights, Size count, const 
     Doubles totals[kBlockRows][Vectors] = {};
     for (Size j = 0; j < count; ++j, weights += kBlockRows) {
         __builtin_prefetch(weights + 256);
-        const double* source = step.x.data + indices[j] * width + column;
+        const double* source = step.x.data + column_at(indices, j, step) * width + column;
 #pragma GCC unroll 4
         for (int v = 0; v < Vectors; ++v) {
             const Doubles x = load(source + v * kLanes);
@@ -53,7 +59,7 @@ void sparse_column(const Index* indices, const double* weights, Size count, cons
     for (Size j = 0; j < count; ++j, weights += kBlockRows) {
         __builtin_prefetch(weights + 256);
         std::memcpy(&entries, weights, sizeof entries);
-        total += entries * step.x[indices[j]];
+        total += entries * step.x[column_at(indices, j, step)];
     }
     for (Size r = 0; r < std::min(kBlockRows, step.out.rows() - first); ++r)
         Lanes<double>{step, 0, 1}.emit(first + r, total[r]);
@@ -180,6 +186,13 @@ struct Lattice {
 
 void sparse_product(View<const Size> indptr, View<const Index> indices, Input weights,
                     const Step& step) {
+    const Size size = step.x.rows();
+    step.check(size);
+    require(indices.is_vector() && weights.is(indices.rows(), kBlockRows) &&
+                is_indptr(indptr, indices.rows()),
+            "a matrix in blocks of 4 x 1");
+    require(indptr.rows() - 1 == round_up(size, kBlockRows) / kBlockRows,
+            "a row of x for each row of the matrix");
     const Size blocks = indptr.rows() - 1, width = step.x.cols();
     const Size grain = grain_for((8 + indptr[blocks] / blocks) * (1 + width / 8));
     parallel_for(blocks, grain, [&](Size begin, Size end) {
@@ -203,6 +216,12 @@ void sparse_product(View<const Size> indptr, View<const Index> indices, Input we
 
 void line_product(Input positions, View<const Index> windows, View<const Size> groups, Input level,
                   Input slope, const Step& step) {
+    const Size n = positions.rows();
+    step.check(n);
+    require(positions.is(n) && windows.is(n, 2) && level.is(n) && slope.is(n),
+            "a window, level and slope for each position");
+    require(is_indptr(groups, n) && groups[groups.rows() - 1] == n && windows[2 * n - 1] <= n,
+            "groups and windows that end with the points");
     const Size count = groups.rows() - 1;
     const Size width = step.x.cols();
     const auto slide = [=]<class V, int Vectors>(Size group, Size column) {
@@ -239,6 +258,15 @@ void line_product(Input positions, View<const Index> windows, View<const Size> g
 
 void lattice_product(View<const Size> line_starts, View<const Index> positions, Size line_length,
                      View<const Size> stencil, Input level, Input slope, const Step& step) {
+    const Size n = positions.rows(), axes = slope.cols();
+    step.check(n);
+    require(positions.is(n) && level.is(n) && slope.is(n, axes) && axes > 0 && axes <= 4,
+            "a level and up to four slopes for each position");
+    require(stencil.is(stencil.rows(), axes + 1) && stencil.rows() > 0,
+            "a stencil on the slope's axes");
+    require(is_indptr(line_starts, n) && line_starts[line_starts.rows() - 1] == n &&
+                line_length > 0 && all_below(positions, line_length),
+            "lines that hold the points");
     const Lattice lattice{line_starts, positions, line_length, stencil, level, slope};
     // Every chunk sums its halo again, so there is one for each thread. Sums never cross lines,
     // so the result is the same however they are shared.

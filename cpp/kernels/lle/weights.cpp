@@ -5,6 +5,7 @@
 #include "kernels/search/columns.h"
 #include "support/dense.h"
 #include "support/parallel.h"
+#include "support/require.h"
 
 namespace pm {
 namespace {
@@ -104,12 +105,20 @@ private:
 
 void lle_weights(Input points, Input centres, View<const Size> indptr, View<const Index> indices,
                  double c, double reg, bool subtract, Output weights, View<std::uint8_t> failed) {
+    require(points.is_matrix() && centres.is(centres.rows(), points.cols()),
+            "centres as wide as the points");
+    require(indptr.is(centres.rows() + 1) && failed.is(centres.rows()), "a row for each centre");
+    require(indices.is_vector() && is_indptr(indptr, indices.rows()) && weights.is(indices.rows()),
+            "indices and weights as long as indptr says");
+    if (centres.rows() == 0) return;
     const Size rows = centres.rows(), typical = 8 + indptr[rows] / rows;
     const Size grain =
         grain_for(typical * (points.cols() + 4) * (2 + std::min(typical, points.cols()) / 8));
     with_dimension(points.cols(), [&]<int D> {
         parallel_for(rows, grain, [&](Size begin, Size end) {
             RowSolver<D> solver(points, c, reg);
+            require(all_below(indices.row(indptr[begin]), indices.row(indptr[end]), points.rows()),
+                    "neighbours among the points");
             for (Size i = begin; i < end; ++i) {
                 const Index* row = &indices[indptr[i]];
                 const Size count = indptr[i + 1] - indptr[i];
@@ -117,6 +126,7 @@ void lle_weights(Input points, Input centres, View<const Size> indptr, View<cons
                     for (Size at = indptr[i + 2]; at < indptr[i + 3]; ++at)
                         __builtin_prefetch(points.row(indices[at]));
                 const Size own = subtract ? std::lower_bound(row, row + count, i) - row : -1;
+                require(own < count, "rows that hold their own index");
                 const double total = solver.solve(centres.row(i), row, count, own);
                 failed[i] = static_cast<std::uint8_t>(!(total > 0));
                 const double scale = (subtract ? -1 : 1) / total;
@@ -130,6 +140,9 @@ void lle_weights(Input points, Input centres, View<const Size> indptr, View<cons
 
 void assemble_pattern(View<const Size> neighbors, View<Index> pattern) {
     const Size k = neighbors.cols(), width = pattern.cols();
+    require(
+        neighbors.is(pattern.rows(), k) && pattern.is_matrix() && (width == k || width == k + 1),
+        "a pattern as wide as the neighbours, or one wider");
     parallel_for(pattern.rows(), grain_for(8 * width), [&](Size begin, Size end) {
         std::vector<Index> row(width + kRankPad), ranks(width + kRankPad);
         for (Size i = begin; i < end; ++i) {

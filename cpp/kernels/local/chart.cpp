@@ -5,6 +5,7 @@
 
 #include "kernels/local/pca.h"
 #include "support/parallel.h"
+#include "support/require.h"
 
 namespace pm {
 namespace {
@@ -12,7 +13,7 @@ namespace {
 constexpr double kLinearRidge = 1e-6;  // keeps a patch of repeated points solvable
 constexpr double kHidingRidge = 1e-4;  // from here, a Gram matrix leaves a fit seven digits
 constexpr double kLeastPivot = 1e-13;  // a term that the others explain this well is dropped
-constexpr double kTrustRadius = 4;           // how far past its patch a chart is trusted
+constexpr double kTrustRadius = 4;     // how far past its patch a chart is trusted
 constexpr double kOvershoot = 2;       // how far past their range the targets are trusted
 
 // The fit is a linear smoother: value = sum of w_j (terms_j . dual) y_j, where dual solves the
@@ -389,9 +390,30 @@ private:
     Buffer<T> query_z_, foot_, step_, metric_;  // in the chart
 };
 
+void check(const ChartInputs& in, const ChartOutputs& out) {
+    const Size n = in.points.rows(), width = in.points.cols(), targets = in.targets.cols();
+    const Size count = in.queries.rows(), k = in.neighbors.cols(), m = in.dimension;
+    require(in.points.is_matrix() && in.targets.is(n, targets) && in.sample_weights.is_absent_or(n),
+            "targets and a weight for each point");
+    require(in.queries.is(count, width), "queries as wide as the points");
+    require(in.neighbors.is(count, k) && in.distances.is(count, k) && k > 1 &&
+                all_below(in.neighbors, n),
+            "two or more of the points, and their distances, for each query");
+    require(m >= 0 && m <= std::min(k - 1, width), "a dimension that a patch can span");
+    require(in.ridges.is_vector() && in.ridges.rows() > 0, "at least one ridge");
+    require(out.values.is(count, in.ridges.rows(), targets) &&
+                out.gradients.is_absent_or(count, targets, width) &&
+                out.spreads.is_absent_or(count, targets) && out.details.is_absent_or(count, 3),
+            "outputs for each query and target");
+    require(!out.frames ||
+                (m > 0 && out.frames.is(count, m, width) && out.bending.is(count, m, m, width)),
+            "frames and bending of the given dimension");
+}
+
 }  // namespace
 
 void fit_charts(const ChartInputs& inputs, const ChartOutputs& outputs) {
+    check(inputs, outputs);
     const Size k = inputs.neighbors.cols(), dimension = inputs.points.cols();
     const Size work = 2000 + k * (dimension + 8) * (8 + std::min(k, dimension)) / 8;
     const Size count = inputs.queries.rows();

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "support/parallel.h"
+#include "support/require.h"
 
 namespace pm {
 namespace {
@@ -246,6 +247,16 @@ struct Components : Patches {
 void local_pca(Input points, View<const Size> members, Input weights, Input centres,
                Output variances, Output scores, Output axes) {
     const Size k = members.cols(), dimension = points.cols();
+    const Size n = members.rows(), count = scores ? scores.cols() : axes.cols();
+    require(points.is_matrix() && members.is_matrix() && all_below(members, points.rows()),
+            "members among the points");
+    require(weights.is_absent_or(n, k) && centres.is_absent_or(n, dimension),
+            "weights and a centre for each patch");
+    require(variances.is(n, variances.cols()) && count <= variances.cols() &&
+                variances.cols() <= std::min(k, dimension),
+            "at most min(k, D) variances for each patch");
+    require(scores.is_absent_or(n, count, k) && axes.is_absent_or(n, count, dimension),
+            "scores and axes for each patch and component");
     const Size work = 1000 + k * dimension * std::min(k, dimension) / 4;
     const Patches patches{points, members, weights, centres, variances, scores, axes};
     if (batched(k, dimension, scores || axes ? variances.cols() : 0))

@@ -6,6 +6,7 @@
 
 #include <cmath>
 
+#include "kernels/search/shapes.h"
 #include "kernels/search/sweep.h"
 
 namespace pm {
@@ -18,6 +19,10 @@ struct Balls {
     View<Size> indptr;
     View<Index> indices;
     Output distances;  // optional
+
+    void check(Size n, Size dimension) const {
+        check_balls(count_queries(queries, n, dimension), radii, indptr, indices, distances);
+    }
 };
 
 // Nearby queries share one list of candidates. It is sorted by index once, and every row that is
@@ -109,6 +114,8 @@ public:
         if (drop_self)
             for (Size i = 0; i < count; ++i) self += static_cast<Size>(ids[i] < id);
         count -= static_cast<Size>(drop_self);
+        require(count == balls_.indptr[id + 1] - balls_.indptr[id],
+                "the counts of this search in indptr");
         Index* indices = &balls_.indices[balls_.indptr[id]];
         for (Size i = 0; i < count; ++i) indices[i] = i < self ? ids[i] : ids[i + 1];
         if (!balls_.distances) return;
@@ -132,6 +139,7 @@ private:
 
 template <class Structure>
 void sweep_balls(const Structure& structure, const Balls& balls) {
+    balls.check(structure.points().count, structure.points().dimension);
     const SortedQueries sorted(structure, balls.queries);
     with_dimension(sorted->dimension, [&]<int D> {
         parallel_for(sorted->count, std::clamp<Size>(sorted->count / 16, 64, 512),

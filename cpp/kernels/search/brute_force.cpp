@@ -20,8 +20,8 @@ float rounded_up(double distance) {
 // and limits are on the scaled distance plus the query's own error.
 class NearestSink {
 public:
-    NearestSink(Input points, Input queries, const QuantizedPoints& columns, const QuantizedPoints& rows, Size k,
-                double scale)
+    NearestSink(Input points, Input queries, const QuantizedPoints& columns,
+                const QuantizedPoints& rows, Size k, double scale)
         : limits(round_up(rows.count, kPanel), kUnbounded),
           points_(points),
           queries_(queries),
@@ -155,6 +155,8 @@ private:
 };
 
 void write(const Balls& balls, Size query, Size place, Index point, double square) {
+    require(place < balls.indptr[query + 1] - balls.indptr[query],
+            "the counts of this search in indptr");
     balls.indices[balls.indptr[query] + place] = point;
     if (balls.distances) balls.distances[balls.indptr[query] + place] = std::sqrt(square);
 }
@@ -182,8 +184,8 @@ struct BallSink {
 
 // One tile of the product, tested against the limits while it is still in registers.
 template <bool Fused, class Sink>
-void filter_tile(const QuantizedPoints& rows, Size row, const QuantizedPoints& columns, Size column, bool mirror,
-                 Sink& sink) {
+void filter_tile(const QuantizedPoints& rows, Size row, const QuantizedPoints& columns, Size column,
+                 bool mirror, Sink& sink) {
     const Size depth = rows.depth;
     const Pair* a = &rows.values[row / kPanel * kPanel * depth + row % kPanel];
     const Pair* b = &columns.values[column * depth];
@@ -225,11 +227,16 @@ void filter_tile(const QuantizedPoints& rows, Size row, const QuantizedPoints& c
     }
 }
 
+std::vector<double> checked_centre(Input centre, Size dimension) {
+    require(centre.is(dimension), "a centre as wide as the points");
+    return {centre.data, centre.data + dimension};
+}
+
 }  // namespace
 
 BruteForce::BruteForce(Input points, Input centre, double scale)
-    : points_(points),
-      centre_(centre.data, centre.data + centre.rows()),
+    : points_(checked_points(points)),
+      centre_(checked_centre(centre, points.cols())),
       scale_(scale),
       quantized_(points, centre.data, scale) {}
 
@@ -267,8 +274,12 @@ void BruteForce::sweep(const QuantizedPoints& rows, bool symmetric, Sink& sink) 
 }
 
 void BruteForce::nearest(Input queries, Output distances, View<Size> indices) const {
+    const Size n = points_.rows();
+    check_nearest(count_queries(queries, n, points_.cols()), queries ? n : n - 1, distances,
+                  indices);
     std::optional<QuantizedPoints> own;
-    const QuantizedPoints& rows = queries ? own.emplace(queries, centre_.data(), scale_) : quantized_;
+    const QuantizedPoints& rows =
+        queries ? own.emplace(queries, centre_.data(), scale_) : quantized_;
     const Size k = indices.cols() + (queries ? 0 : 1);
     NearestSink sink(points_, queries ? queries : points_, quantized_, rows, k, scale_);
     sweep(rows, !queries, sink);
@@ -284,7 +295,10 @@ void BruteForce::nearest(Input queries, Output distances, View<Size> indices) co
 }
 
 void BruteForceBalls::balls(const Balls& balls) {
+    const Input points = search_.points_;
+    balls.check(points.rows(), points.cols());
     if (balls.indices && !kept_.empty()) {
+        require(balls.radii.rows() == std::ssize(kept_), "the queries of the last count");
         for (Size query = 0; query < std::ssize(kept_); ++query) {
             Size place = 0;
             for (const auto& [point, square] : kept_[query])
@@ -292,11 +306,11 @@ void BruteForceBalls::balls(const Balls& balls) {
         }
         return;
     }
-    const Input points = search_.points_;
     const double scale = search_.scale_;
     std::optional<QuantizedPoints> own;
-    const QuantizedPoints& rows =
-        balls.queries ? own.emplace(balls.queries, search_.centre_.data(), scale) : search_.quantized_;
+    const QuantizedPoints& rows = balls.queries
+                                      ? own.emplace(balls.queries, search_.centre_.data(), scale)
+                                      : search_.quantized_;
     kept_.assign(balls.indices ? 0 : rows.count, {});
     BallSink sink{points,
                   balls.queries ? balls.queries : points,

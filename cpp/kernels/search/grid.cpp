@@ -4,8 +4,13 @@ namespace pm {
 
 Grid::Grid(Input points, Input origin, double cell, View<const Size> shape)
     : inverse_cell_(1 / cell) {
-    const Size n = points.rows();
+    const Size n = checked_points(points, 3).rows();
+    require(origin.is(points.cols()) && shape.is(points.cols()),
+            "an origin and cells on each axis");
+    double cell_count = 1;
     for (Size axis = 0; axis < points.cols(); ++axis) {
+        cell_count *= static_cast<double>(shape[axis]);
+        require(shape[axis] > 0 && cell_count < 0x1p31, "between 1 and 2^31 cells");
         origin_[axis] = origin[axis];
         shape_[axis] = shape[axis];
         last_cell_[axis] = static_cast<double>(shape[axis] - 1);
@@ -33,6 +38,9 @@ Grid::Grid(Input points, Input origin, double cell, View<const Size> shape)
 }
 
 void Grid::nearest(Input queries, Output distances, View<Size> indices) const {
+    const Size n = points_.count;
+    check_nearest(count_queries(queries, n, points_.dimension), queries ? n : n - 1, distances,
+                  indices);
     const Size k = indices.cols();
     const double cell = 1 / (inverse_cell_ * inverse_cell_);
     const double cells_across =

@@ -1,12 +1,19 @@
 #include "kernels/search/sparse_brute_force.h"
 
 #include "kernels/search/nearest.h"
+#include "kernels/search/shapes.h"
 #include "support/parallel.h"
 
 namespace pm {
 namespace {
 
 constexpr Size kQueriesPerTask = 16;
+
+void check_rows(const SparseRows& rows, Size columns) {
+    require(columns >= 0 && is_pattern(rows.indptr, rows.indices, columns) &&
+                rows.values.is(rows.indices.rows()),
+            "CSR rows as wide as the points");
+}
 
 double squared_norm(const SparseRows& rows, Size i) {
     double total = 0;
@@ -36,9 +43,10 @@ double squared_difference(const SparseRows& a, Size i, const SparseRows& b, Size
 }  // namespace
 
 SparseBruteForce::SparseBruteForce(SparseRows rows, SparseRows columns)
-    : rows_(rows),
-      columns_(columns),
-      norms_(round_up(rows.count(), kPad), std::numeric_limits<double>::quiet_NaN()) {
+    : rows_(rows), columns_(columns) {
+    check_rows(rows, columns.count());
+    check_rows(columns, rows.count());
+    norms_.assign(round_up(rows.count(), kPad), std::numeric_limits<double>::quiet_NaN());
     for (Size i = 0; i < rows.count(); ++i) norms_[i] = squared_norm(rows, i);
 }
 
@@ -46,7 +54,7 @@ SparseBruteForce::SparseBruteForce(SparseRows rows, SparseRows columns)
 // `products` is all zeros before and after.
 template <class Bound, class Visitor>
 void SparseBruteForce::scan(const SparseRows& queries, Size query, std::vector<double>& products,
-                        const Bound& bound, const Visitor& visitor) const {
+                            const Bound& bound, const Visitor& visitor) const {
     for (Size at = queries.indptr[query]; at < queries.indptr[query + 1]; ++at) {
         const double value = queries.values[at];
         const Size* column = &columns_.indptr[queries.indices[at]];
@@ -71,7 +79,10 @@ void SparseBruteForce::scan(const SparseRows& queries, Size query, std::vector<d
 }
 
 void SparseBruteForce::nearest(SparseRows queries, bool own, Output distances,
-                           View<Size> indices) const {
+                               View<Size> indices) const {
+    check_rows(queries, columns_.count());
+    require(!own || queries.count() == rows_.count(), "the rows as their own queries");
+    check_nearest(queries.count(), rows_.count() - static_cast<Size>(own), distances, indices);
     parallel_for(queries.count(), kQueriesPerTask, [&](Size query, Size end) {
         std::vector<double> products(norms_.size());
         Nearest nearest(indices.cols() + static_cast<Size>(own));
@@ -88,7 +99,10 @@ void SparseBruteForce::nearest(SparseRows queries, bool own, Output distances,
 }
 
 void SparseBruteForce::balls(SparseRows queries, bool own, Input radii, View<Size> indptr,
-                         View<Index> indices, Output distances) const {
+                             View<Index> indices, Output distances) const {
+    check_rows(queries, columns_.count());
+    require(!own || queries.count() == rows_.count(), "the rows as their own queries");
+    check_balls(queries.count(), radii, indptr, indices, distances);
     parallel_for(queries.count(), kQueriesPerTask, [&](Size query, Size end) {
         std::vector<double> products(norms_.size());
         for (; query < end; ++query) {
@@ -97,8 +111,10 @@ void SparseBruteForce::balls(SparseRows queries, bool own, Input radii, View<Siz
             const auto take = [&](Size row, double square) {
                 if (square > radius * radius || (own && row == query)) return;
                 if (indices) {
+                    require(count < indptr[query + 1] - indptr[query],
+                            "the counts of this search in indptr");
                     indices[indptr[query] + count] = static_cast<Index>(row);
-                    distances[indptr[query] + count] = std::sqrt(square);
+                    if (distances) distances[indptr[query] + count] = std::sqrt(square);
                 }
                 ++count;
             };
@@ -109,7 +125,12 @@ void SparseBruteForce::balls(SparseRows queries, bool own, Input radii, View<Siz
 }
 
 void SparseBruteForce::measure(SparseRows queries, View<const Size> first, View<const Size> second,
-                           Output distances) const {
+                               Output distances) const {
+    check_rows(queries, columns_.count());
+    require(first.is_vector() && second.is(first.rows()) && distances.is(first.rows()),
+            "two ends and a distance for each pair");
+    require(all_below(first, queries.count()) && all_below(second, rows_.count()),
+            "pairs of a query and a row");
     parallel_for(first.rows(), 1024, [&](Size i, Size end) {
         for (; i < end; ++i)
             distances[i] = std::sqrt(squared_difference(queries, first[i], rows_, second[i]));

@@ -258,6 +258,13 @@ private:
 
 Size Tree::nearest(Input queries, const FullPoints& full, Output distances,
                    View<Size> indices) const {
+    const Size n = points_.count;
+    check_nearest(count_queries(queries, n, points_.dimension), queries ? n : n - 1, distances,
+                  indices);
+    require(projected_ == static_cast<bool>(full.points), "full points just for a projection");
+    require(!projected_ || (full.points.is(n, full.points.cols()) &&
+                            (!queries || full.queries.is(queries.rows(), full.points.cols()))),
+            "a full row for each projected one");
     const SortedQueries sorted(*this, queries);
     const Size grain = std::clamp<Size>(sorted->count / 16, 64, 512);
     std::atomic<Size> reads{0};

@@ -171,6 +171,7 @@ private:
 Tree::Tree(Input points, bool projected)
     : projected_(projected),
       bucket_size_((points.cols() <= 3 ? 6 : 12) * std::max<Size>(kLanes, 4)) {
+    checked_points(points, kMostColumns);
     points_.resize(points.rows(), points.cols());
     parallel_for(points.rows(), 8192, [&](Size begin, Size end) {
         for (Size i = begin; i < end; ++i) points_.set(i, points.row(i), static_cast<Index>(i));

@@ -5,12 +5,19 @@
 
 #include "support/buffer.h"
 #include "support/parallel.h"
+#include "support/require.h"
 
 namespace pm {
 
 void sum_blocks(View<const Size> members, Input blocks, View<Size> indptr, View<Index> indices,
                 Output values) {
     const Size n = indptr.rows() - 1, k = members.cols(), slots = members.rows() * k;
+    require(indptr.is_vector() && n >= 0 && members.is_matrix() && all_below(members, n),
+            "members among the rows of indptr");
+    require(blocks.is(members.rows(), k, k), "a square block for each patch");
+    require(!indices || (indices.is_vector() && is_indptr(indptr, indices.rows()) &&
+                         values.is(indices.rows())),
+            "outputs as long as indptr says");
     // For each point, the rows of the blocks that fall on it.
     std::vector<Size> starts(n + 2);
     const Buffer<Index> patches(slots), places(slots);
@@ -43,6 +50,7 @@ void sum_blocks(View<const Size> members, Input blocks, View<Size> indptr, View<
                 indptr[row + 1] = count;
                 continue;
             }
+            require(count == indptr[row + 1] - indptr[row], "the counts of these blocks in indptr");
             for (Size j = 0; j < count; ++j) {
                 indices[indptr[row] + j] = columns[j];
                 values[indptr[row] + j] = totals[columns[j]];
@@ -55,6 +63,13 @@ void sum_blocks(View<const Size> members, Input blocks, View<Size> indptr, View<
 void stack_rows(View<const Size> indptr, View<const Index> indices, Input values, Size height,
                 View<Size> starts, View<Index> columns, Output stacked) {
     const Size n = indptr.rows() - 1, blocks = starts.rows() - 1;
+    require(n > 0 && is_pattern(indptr, indices, n) && values.is(indices.rows()),
+            "a square CSR matrix");
+    require(height > 0 && starts.is(round_up(n, height) / height + 1),
+            "a start for each block of rows");
+    require(!columns || (columns.is_vector() && is_indptr(starts, columns.rows()) &&
+                         stacked.is(columns.rows(), height)),
+            "outputs as long as starts says");
     const Size grain = std::max(grain_for(2 * indptr[n] / blocks), blocks / 8);
     parallel_for(blocks, grain, [&](Size begin, Size end) {
         std::vector<Size> places(n, -1);  // where each column last went
@@ -69,6 +84,7 @@ void stack_rows(View<const Size> indptr, View<const Index> indices, Input values
                     const Size place = places[column] += fresh * (next - places[column]);
                     next += fresh;
                     if (!columns) continue;
+                    require(next <= starts[block + 1], "the counts of these rows in starts");
                     columns[place] = column;
                     stacked[place * height + row - top] = values[at];
                 }

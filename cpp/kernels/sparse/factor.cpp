@@ -137,43 +137,72 @@ private:
 
 // Each front's Schur complement, until its parent has taken it. Large ones are handed on, since
 // fresh pages cost more than the arithmetic that fills them.
+template <class Storage>
 class Complements {
 public:
     explicit Complements(Size fronts) : held_(fronts) {}
 
     double* of(Index front) const { return held_[front].data(); }
 
-    double* make(Index front, Size size) {
+    // A spare that has room for `size` numbers, or else empty storage.
+    Storage& take(Index front, Size size) {
         if (size >= kLarge) {
             const std::scoped_lock lock(mutex_);
             const auto fit = spare_.lower_bound(size);
             if (fit != spare_.end() && fit->first < 3 * size)
                 held_[front] = std::move(spare_.extract(fit).mapped());
         }
-        return held_[front].reserve(size);
+        return held_[front];
     }
 
-    void release(Index front) {
-        Buffer<double> buffer = std::exchange(held_[front], {});
-        if (buffer.capacity() < kLarge) return;
+    // Returns how many numbers were freed.
+    Size release(Index front) {
+        Storage storage = std::exchange(held_[front], {});
+        const Size capacity = storage.capacity();
+        if (capacity < kLarge) return capacity;
         const std::scoped_lock lock(mutex_);
-        spare_.emplace(buffer.capacity(), std::move(buffer));
-        if (spare_.size() > kMostSpare) spare_.erase(spare_.begin());
+        spare_.emplace(capacity, std::move(storage));
+        return spare_.size() > kMostSpare ? spare_.extract(spare_.begin()).key() : 0;
     }
 
 private:
     static constexpr Size kLarge = Size{1} << 15;
     static constexpr std::size_t kMostSpare = 12;
-    std::vector<Buffer<double>> held_;
-    std::multimap<Size, Buffer<double>> spare_;
+    std::vector<Storage> held_;
+    std::multimap<Size, Storage> spare_;
     std::mutex mutex_;
 };
+
+// The most numbers that the complements hold at once, by a dry run on one thread.
+Size peak_of_complements(const Plan& plan) {
+    struct Extent {
+        Size size = 0;
+        Size capacity() const { return size; }
+    };
+    Complements<Extent> complements(std::ssize(plan.fronts));
+    Size total = 0, peak = 0;
+    const auto eliminate = [&](Index f) {
+        const Front& front = plan.fronts[f];
+        const Size size = Size{front.updates} * front.updates;
+        if (Extent& extent = complements.take(f, size); extent.size == 0) {
+            extent.size = size;
+            total += size;
+        }
+        peak = std::max(peak, total);
+        for (Index child = front.last_child; child >= 0; child = plan.fronts[child].sibling)
+            total -= complements.release(child);
+    };
+    for (const Task& task : plan.tasks)
+        for (Index f = task.begin; f < task.end; ++f) eliminate(f);
+    for (const Index f : plan.top) eliminate(f);
+    return peak;
+}
 
 // Works through fronts in order, handing each one's Schur complement to its parent.
 class Eliminator {
 public:
     Eliminator(const Plan& plan, const Ordered& matrix, Input shift, double* lower, double* upper,
-               Complements& complements)
+               Complements<Buffer<double>>& complements)
         : plan_(plan),
           matrix_(matrix),
           shift_(shift),
@@ -185,8 +214,7 @@ public:
     Size eliminate(Index f) {
         const Front& front = plan_.fronts[f];
         const Size size = front.size(), pivots = front.pivots, updates = front.updates;
-        Panels panels{
-            {lower_ + front.offset, size}, {upper_ + front.offset, size}, size, gemm_};
+        Panels panels{{lower_ + front.offset, size}, {upper_ + front.offset, size}, size, gemm_};
         parallel_for(pivots, grain_for(size), [&](Size begin, Size end) {
             std::fill(&panels.lower(0, begin), &panels.lower(0, end), 0.0);
             if (!panels.symmetric()) std::fill(&panels.upper(0, begin), &panels.upper(0, end), 0.0);
@@ -211,9 +239,10 @@ public:
 
         panels.eliminate(0, pivots);
         // The product comes before the children's parts, which saves clearing and reading it.
-        const Block complement{complements_.make(f, updates * updates), updates};
+        const Size area = updates * updates;
+        const Block complement{complements_.take(f, area).reserve(area), updates};
         gemm_.apply({complement, panels.lower.from(pivots, 0), panels.upper.from(pivots, 0),
-                           updates, updates, pivots, panels.symmetric(), true});
+                     updates, updates, pivots, panels.symmetric(), true});
         for (Index child = front.last_child; child >= 0; child = plan_.fronts[child].sibling) {
             absorb_rest(landing(child, pivots), complement, pivots, panels.symmetric());
             complements_.release(child);
@@ -285,30 +314,48 @@ private:
     const Ordered& matrix_;
     Input shift_;
     double *lower_, *upper_;
-    Complements& complements_;
+    Complements<Buffer<double>>& complements_;
     Gemm gemm_;
     Buffer<Index> local_, places_;
     std::vector<Size> chosen_;
 };
 
+Pattern checked_square(View<const Size> indptr, View<const Index> indices) {
+    require(indptr.rows() > 1 && is_pattern(indptr, indices, indptr.rows() - 1),
+            "the pattern of a square matrix");
+    return {indptr, indices};
+}
+
 }  // namespace
 
 Factor::Factor(View<const Size> indptr, View<const Index> indices, bool symmetric)
-    : symmetric_(symmetric), plan_({indptr, indices}, symmetric) {
+    : symmetric_(symmetric),
+      entries_(indices.rows()),
+      plan_(checked_square(indptr, indices), symmetric) {
     route_updates();
 }
 
 Size Factor::bytes() const {
-    return 8 *
-           ((symmetric_ ? 1 : 2) * plan_.entries + 4 * plan_.largest_update * plan_.largest_update);
+    const Size factors = 8 * (symmetric_ ? 1 : 2) * plan_.entries;
+    // A tenth more, since threads take the spares in another order than the dry run does.
+    const Size complements = 8 * peak_of_complements(plan_) * 11 / 10;
+    const Size gathered_columns = symmetric_ ? 0 : 12 * entries_;
+    const Size packed_products = 8192 * plan_.largest_front;
+    const Size unknowns = 160 * size();  // 16 right sides, and the maps into fronts
+    const Size allocator = std::min(factors, Size{32} << 20);  // huge pages and unreturned blocks
+    return factors + complements + gathered_columns + packed_products + unknowns + allocator;
 }
 
 Size Factor::factorize(View<const Size> indptr, View<const Index> indices, Input values,
                        Input shift) {
-    const Ordered matrix({indptr, indices}, values, plan_, symmetric_);
+    require(indptr.is(size() + 1) && indices.is(entries_), "the pattern that was ordered");
+    require(values.is(entries_) && shift.is(size()),
+            "a value for each entry, and a shift for each row");
+    factored_ = false;
+    const Ordered matrix(checked_square(indptr, indices), values, plan_, symmetric_);
     double* lower = lower_.reserve(plan_.entries);
     double* upper = symmetric_ ? lower : upper_.reserve(plan_.entries);
-    Complements complements(std::ssize(plan_.fronts));
+    Complements<Buffer<double>> complements(std::ssize(plan_.fronts));
     std::atomic<Size> negative{0};
     parallel_for(std::ssize(plan_.tasks), 1, [&](Size task, Size) {
         Eliminator eliminator(plan_, matrix, shift, lower, upper, complements);
@@ -319,6 +366,7 @@ Size Factor::factorize(View<const Size> indptr, View<const Index> indices, Input
     });
     Eliminator eliminator(plan_, matrix, shift, lower, upper, complements);
     for (const Index f : plan_.top) negative += eliminator.eliminate(f);
+    factored_ = true;
     return negative;
 }
 

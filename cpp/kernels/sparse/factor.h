@@ -13,7 +13,7 @@ class Factor {
 public:
     Factor(View<const Size> indptr, View<const Index> indices, bool symmetric);
 
-    // What `factorize` will allocate.
+    // The most that `factorize` and the solves will allocate, whatever the number of threads.
     Size bytes() const;
 
     // Factors the matrix plus diag(`shift`), and returns the number of negative pivots.
@@ -31,8 +31,10 @@ private:
     template <class V>
     void solve_rows(Input right, Size first, bool transpose, Output solution);
     void route_updates();
+    Size size() const { return std::ssize(plan_.order); }
 
-    bool symmetric_;
+    bool symmetric_, factored_ = false;
+    Size entries_;
     Plan plan_;
     // Each front has a size x pivots panel in both: L, and the transpose of U.
     Buffer<double> lower_, upper_;

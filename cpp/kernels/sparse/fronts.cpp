@@ -90,7 +90,6 @@ void Plan::find_fronts(const Graph& graph, const std::vector<Index>& parents) {
         rows.insert(rows.end(), &members[passed], &members[known]);
         entries += open.size() * open.pivots;
         largest_front = std::max(largest_front, open.size());
-        largest_update = std::max<Size>(largest_update, open.updates);
         operations += cost_of(open);
         fronts.push_back(open);
         std::copy(&members[passed], &members[count], members.data());

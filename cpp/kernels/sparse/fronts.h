@@ -33,7 +33,7 @@ struct Plan {
     std::vector<Task> tasks;
     std::vector<Index> top;  // the fronts above all tasks
     Size entries = 0;        // in one triangular factor
-    Size largest_front = 0, largest_update = 0;
+    Size largest_front = 0;
     double operations = 0;
 
 private:

@@ -154,6 +154,9 @@ void Factor::solve_rows(Input right, Size first, bool transpose, Output solution
 }
 
 void Factor::solve(Input right, bool transpose, Output solution) {
+    require(factored_, "factorize to come first");
+    require(right.is(right.rows(), size()) && solution.is(right.rows(), size()),
+            "right sides and solutions as rows of the matrix's size");
     for (Size first = 0; first < right.rows(); first += kLanes) {
         if (right.rows() - first <= Size{sizeof(Four) / 8}) {
             solve_rows<Four>(right, first, transpose, solution);
@@ -164,6 +167,9 @@ void Factor::solve(Input right, bool transpose, Output solution) {
 }
 
 void Factor::step(const Step& step) {
+    require(factored_, "factorize to come first");
+    step.check(size());
+    require(step.x.cols() > 1, "a multiple of 8 columns");
     const Size width = step.x.cols();
     for (Size column = 0; column < width; column += 2 * kLanes) {
         const Lanes<Doubles> low{step, column, width}, high{step, column + kLanes, width};

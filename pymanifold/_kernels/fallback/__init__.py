@@ -12,9 +12,9 @@ from .triangle import centred_triangle
 from .weights import assemble_pattern, lle_weights
 
 __all__ = [
+    "BruteForce",
     "Factor",
     "Grid",
-    "BruteForce",
     "SparseBruteForce",
     "Tree",
     "assemble_pattern",

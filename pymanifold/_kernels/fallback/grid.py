@@ -4,9 +4,10 @@ import numpy as np
 
 from ..._types import Floats, Ints
 from .jit import jit, run
+from .shapes import check_balls, check_nearest, require, require_shape
 
 # Sorted points, their indices, where each cell starts, the origin, the cell size, the shape.
-_Cells = tuple[Floats, Ints, Ints, Floats, float, Ints]
+type _Cells = tuple[Floats, Ints, Ints, Floats, float, Ints]
 
 
 @jit
@@ -103,6 +104,8 @@ def _balls(
         if not filling:
             indptr[row + 1] = count - drop_self
             continue
+        if count != size:
+            raise ValueError("the kernel expected the counts of this search in indptr")
         to = indptr[row]
         for at in np.argsort(found, kind="mergesort"):
             if not (drop_self and found[at] == row):
@@ -114,6 +117,9 @@ def _balls(
 
 class Grid:
     def __init__(self, points: Floats, origin: Floats, cell: float, shape: Ints) -> None:
+        require(points.ndim == 2 and points.size > 0 and points.shape[1] <= 3, "up to three axes")
+        require_shape(origin, "an origin", points.shape[1])
+        require_shape(shape, "cell counts", points.shape[1])
         corner = np.clip((points - origin) / cell, 0, shape - 1).astype(np.int64)
         places = np.ravel_multi_index(tuple(corner.T), tuple(shape))
         self._order = np.argsort(places, kind="stable")
@@ -132,6 +138,7 @@ class Grid:
         return self._cells, queries, np.arange(len(queries))
 
     def nearest(self, queries: Floats | None, distances: Floats, indices: Ints) -> None:
+        check_nearest(self._points, queries, distances, indices)
         asked = self._asked(queries)
         length = 200_000 // indices.shape[1] ** 2 + 1
         run(_nearest, len(indices), length, *asked, queries is None, distances, indices)
@@ -145,6 +152,7 @@ class Grid:
         indices: Ints | None,
         distances: Floats | None,
     ) -> None:
+        check_balls(self._points, queries, radii, indptr, indices, distances)
         run(
             _balls,
             len(radii),

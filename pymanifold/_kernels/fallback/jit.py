@@ -1,20 +1,22 @@
 """Compiling and running the twins. Numba's own threading is unsafe after a fork."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 
 from ..threads import map_chunks
 
-_F = TypeVar("_F", bound=Callable[..., Any])
+
+def jit[F: Callable[..., Any]](function: F, **options: Any) -> F:
+    options |= {"nogil": True, "error_model": "numpy"}
+    try:
+        return cast(F, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # Numba found no folder that it may write to
+        return cast(F, numba.njit(**options)(function))
 
 
-def jit(function: _F, **options: Any) -> _F:
-    return cast(_F, numba.njit(nogil=True, cache=True, error_model="numpy", **options)(function))
-
-
-def fused_jit(function: _F) -> _F:
+def fused_jit[F: Callable[..., Any]](function: F) -> F:
     """Also lets a product and a sum round once, which distances must not."""
     return jit(function, fastmath={"contract"})
 

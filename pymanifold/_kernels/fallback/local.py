@@ -118,7 +118,7 @@ class _Charts:
         self._place(self.query @ self.axes.mT)
         for _ in range(2 if self.curved else 0):
             self._place(self.foot + _shorten(self.miss @ self.lift.mT, 1.0))
-        self.limited = (np.linalg.norm(self.foot, axis=2, keepdims=True) > self.trust_radius)[:, 0, 0]
+        self.limited = np.linalg.norm(self.foot[:, 0], axis=1) > self.trust_radius[:, 0, 0]
         self._place(_shorten(self.foot, self.trust_radius))
 
     def _place(self, foot: Floats) -> None:

@@ -10,8 +10,9 @@ from ..._types import Floats, Ints
 from ..protocol import BLOCK_ROWS
 from ..threads import thread_count
 from .jit import fused_jit, jit, run
+from .shapes import require, require_below, require_indptr, require_shape
 
-_Step = tuple[Floats, Floats, float, float, float]  # x, out, weighted, same, previous
+type _Step = tuple[Floats, Floats, float, float, float]  # x, out, weighted, same, previous
 
 
 @jit
@@ -153,7 +154,10 @@ def _compiled(width: int) -> _Products:
     return _Products(sparse, line, lattice)
 
 
-def _step(x: Floats, out: Floats, *factors: float) -> _Step:
+def _step(rows: int, x: Floats, out: Floats, *factors: float) -> _Step:
+    require_shape(x, "x", rows, x.shape[-1])
+    require_shape(out, "out", *x.shape)
+    require(x.size > 0 and (x.shape[1] == 1 or x.shape[1] % 8 == 0), "1 or a multiple of 8 columns")
     weighted, same, previous = map(float, factors)
     return x, out, weighted, same, previous
 
@@ -161,9 +165,13 @@ def _step(x: Floats, out: Floats, *factors: float) -> _Step:
 def sparse_product(
     indptr: Ints, indices: Ints, weights: Floats, x: Floats, out: Floats, *factors: float
 ) -> None:
+    step = _step(len(x), x, out, *factors)
+    require_indptr(indptr, -(-len(x) // BLOCK_ROWS), len(indices))
+    require_shape(weights, "weights", len(indices), BLOCK_ROWS)
+    require_below(indices, len(x))
     length = 2**22 * len(indptr) // (1 + len(indices) * x.shape[1]) + 1
     kernel = _compiled(x.shape[1]).sparse
-    run(kernel, len(indptr) - 1, length, indptr, indices, weights, _step(x, out, *factors))
+    run(kernel, len(indptr) - 1, length, indptr, indices, weights, step)
 
 
 def line_product(
@@ -176,8 +184,14 @@ def line_product(
     out: Floats,
     *factors: float,
 ) -> None:
-    count = len(groups) - 1
-    arguments = positions, windows, groups, level, slope, _step(x, out, *factors)
+    n, count = len(positions), len(groups) - 1
+    step = _step(n, x, out, *factors)
+    require_shape(windows, "windows", n, 2)
+    require_shape(level, "levels", n)
+    require_shape(slope, "slopes", n, 1)
+    require_indptr(groups, count, n)
+    require(groups[-1] == n and windows[-1, 1] <= n, "groups and windows that end with the points")
+    arguments = positions, windows, groups, level, slope, step
     run(_compiled(x.shape[1]).line, count, 2**19 * count // x.size + 1, *arguments)
 
 
@@ -192,7 +206,13 @@ def lattice_product(
     out: Floats,
     *factors: float,
 ) -> None:
-    lines = len(line_starts) - 1
+    n, lines = len(positions), len(line_starts) - 1
+    step = _step(n, x, out, *factors)
+    require_shape(level, "levels", n)
+    require_shape(slope, "slopes", n, stencil.shape[-1] - 1)
+    require_indptr(line_starts, lines, n)
+    require(line_starts[-1] == n and len(stencil) > 0, "lines that hold the points, and a stencil")
+    require_below(positions, line_length)
     shares = min(thread_count(), x.size // 2**16 + 1)
-    arguments = line_starts, positions, line_length, stencil, level, slope, _step(x, out, *factors)
+    arguments = line_starts, positions, line_length, stencil, level, slope, step
     run(_compiled(x.shape[1]).lattice, lines, -(-lines // shares), *arguments)

@@ -9,6 +9,7 @@ from scipy.spatial import cKDTree
 from ..._types import Floats, Ints
 from ..candidates import Pairs, first_k, pairs_within, without_self
 from ..threads import chunks, map_chunks, serial_blas
+from .shapes import check_balls, check_nearest, require_shape
 
 _ROUNDING = 1 + 1e-12  # covers SciPy's different order of summation
 
@@ -43,6 +44,7 @@ class _Searcher(ABC):
 
     @serial_blas()
     def nearest(self, queries: Floats | None, distances: Floats, indices: Ints) -> int:
+        check_nearest(self._points, queries, distances, indices)
         k = indices.shape[1]
 
         def fill(part: slice) -> None:
@@ -66,6 +68,8 @@ class _Searcher(ABC):
         indices: Ints | None,
         distances: Floats | None,
     ) -> None:
+        check_balls(self._points, queries, radii, indptr, indices, distances)
+
         def fill(part: slice) -> None:
             asked = (self._points if queries is None else queries)[part]
             rows, columns = self._near(asked, radii[part])
@@ -163,6 +167,7 @@ class ProductSearcher(_Searcher):
 
 class BruteForce(ProductSearcher):
     def __init__(self, points: Floats, centre: Floats, scale: float) -> None:
+        require_shape(centre, "a centre", points.shape[1])
         super().__init__(points, 2**21 // len(points) + 16)
         self._centre, self._centred = centre, points - centre
         self._norms = np.einsum("nd,nd->n", self._centred, self._centred)

@@ -4,6 +4,7 @@ import numpy as np
 
 from ..._types import Floats, Ints
 from .jit import jit, run
+from .shapes import require, require_shape
 
 
 @jit
@@ -59,5 +60,13 @@ def frobenius_chain(
     coefficients: Floats | None,
     unconverged: Ints,
 ) -> None:
+    count, segments, terms = len(problems), len(tables), tables.shape[-1]
+    require(terms > 0, "at least one term")
+    require_shape(tables, "tables", segments, 4, terms)
+    require_shape(problems, "problems", count, 5)
+    require_shape(ends, "ends", count, segments, 3)
+    require_shape(unconverged, "flags", count)
+    if coefficients is not None:
+        require_shape(coefficients, "coefficients", count, segments, 2, terms)
     stored = np.empty((0, 0, 0, 0)) if coefficients is None else coefficients
     run(_chain, len(problems), 256, tables, problems, float(tolerance), ends, stored, unconverged)

@@ -1,14 +1,19 @@
 """Sparse assembly and factorisation through SciPy."""
 
+from typing import Any
+
 import numpy as np
 from scipy.sparse import coo_array, csr_array, diags_array
-from scipy.sparse.linalg import splu
 
 from ..._types import Floats, Ints, Sparse
-from ..threads import interruptible
+from ..superlu import superlu
+from .shapes import require, require_below, require_indptr, require_shape
 
 
 def csr_of(indptr: Ints, indices: Ints, values: Floats, columns: int) -> Sparse:
+    # SciPy's compiled routines trust these.
+    require_indptr(indptr, len(indptr) - 1, len(indices))
+    require_below(indices, columns)
     # With wide row pointers, SciPy would widen a copy of the columns.
     pointers = indptr.astype(np.int32) if len(indices) < 2**31 else indptr
     return csr_array((values, indices, pointers), shape=(len(indptr) - 1, columns))
@@ -16,27 +21,34 @@ def csr_of(indptr: Ints, indices: Ints, values: Floats, columns: int) -> Sparse:
 
 class Factor:
     def __init__(self, indptr: Ints, indices: Ints, symmetric: bool) -> None:
-        self._entries, self._symmetric = len(indices), symmetric
+        self._size, self._entries, self._symmetric = len(indptr) - 1, len(indices), symmetric
+        require_indptr(indptr, self._size, self._entries)
+        require_below(indices, self._size)
+        self._factors: Any = None
 
     def bytes(self) -> int:
         # SuperLU cannot say in advance. This is the fill of a surface, the mildest common case.
         return 200 * self._entries
 
     def factorize(self, indptr: Ints, indices: Ints, values: Floats, shift: Floats) -> int:
+        require_shape(shift, "a shift", self._size)
+        self._factors = None  # frees the earlier factors first
         matrix = csr_of(indptr, indices, values, len(shift))
         # The extra shift keeps SuperLU from refusing an exactly singular matrix.
         shifted = (matrix + diags_array(shift + 1e-15)).tocsc()
-        self._factors = interruptible(
-            lambda: splu(shifted, diag_pivot_thresh=0.0), long=self._entries > 50_000
-        )
+        self._factors = superlu(shifted, long=self._entries > 50_000, diag_pivot_thresh=0.0)
         return int((self._factors.U.diagonal() < 0).sum())
 
     def solve(self, right: Floats, transpose: bool, solution: Floats) -> None:
+        require(self._factors is not None, "factorize to come first")
+        require_shape(solution, "solutions", len(right), self._size)
         # The mean of both directions is exactly symmetric, as a Cholesky factor would be.
         modes = "NT" if self._symmetric else "T" if transpose else "N"
         solution.T[:] = sum(self._factors.solve(right.T, mode) for mode in modes) / len(modes)
 
     def step(self, x: Floats, out: Floats, weighted: float, same: float, previous: float) -> None:
+        require(self._factors is not None, "factorize to come first")
+        require_shape(out, "out", *x.shape)
         out[:] = weighted * self._factors.solve(x) + same * x + (previous and previous * out)
 
 

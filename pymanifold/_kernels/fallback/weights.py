@@ -4,6 +4,7 @@ import numpy as np
 
 from ..._types import Floats, Ints
 from .jit import jit, run
+from .shapes import require, require_below, require_indptr, require_shape
 
 _LEAST_PIVOT = 1e-14
 _LEAST_SUM = 1e-11
@@ -65,6 +66,8 @@ def _weights(
         row, out = indices[indptr[i] : indptr[i + 1]], weights[indptr[i] : indptr[i + 1]]
         k = len(row) - subtract
         own = np.searchsorted(row, i) if subtract else k
+        if subtract and own >= len(row):
+            raise ValueError("the kernel expected rows that hold their own index")
         offsets, raw = np.empty((dimension, k)), np.ones(k)
         for a in range(dimension):
             for j in range(k):
@@ -97,6 +100,11 @@ def lle_weights(
     weights: Floats,
     failed: Ints,
 ) -> None:
+    require_shape(centres, "centres", len(centres), points.shape[1])
+    require_indptr(indptr, len(centres), len(indices))
+    require_below(indices, len(points))
+    require_shape(weights, "weights", len(indices))
+    require_shape(failed, "flags", len(centres))
     length = 2**21 * len(centres) // (1 + len(indices) * points.shape[1]) + 1
     arguments = points, centres, indptr, indices, float(c), float(reg), subtract, weights, failed
     run(_weights, len(centres), length, *arguments)
@@ -111,4 +119,6 @@ def _assemble(begin: int, end: int, neighbors: Ints, pattern: Ints) -> None:
 
 
 def assemble_pattern(neighbors: Ints, pattern: Ints) -> None:
+    k = neighbors.shape[-1]
+    require(pattern.shape in ((len(neighbors), k), (len(neighbors), k + 1)), "a pattern that fits")
     run(_assemble, len(pattern), 2**18 // pattern.shape[1], neighbors, pattern)
