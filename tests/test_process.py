@@ -1,5 +1,6 @@
 """Living inside other people's programs."""
 
+import importlib.util
 import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -61,21 +62,19 @@ def test_blas_is_serial_inside_our_threads():
     assert set(seen) == {(1, 1)}
 
 
-def test_a_hold_on_blas_can_pass_from_one_thread_to_another():
+def test_a_hold_on_blas_leaves_no_thread_in_charge():
     def limited():
         with threadpool_limits(1):
             return blas_threads()
 
-    before, hold = blas_threads(), threads.serial_blas()
+    before, second = blas_threads(), threads.serial_blas()
     with ThreadPoolExecutor(1) as other:
-        hold.__enter__()
-        other.submit(hold.__exit__).result()
+        with threads.serial_blas():
+            other.submit(second.__enter__).result()
+        assert set(other.submit(blas_threads).result()) == {1}
+        other.submit(second.__exit__, None, None, None).result()
         assert blas_threads() == before
-        other.submit(hold.__enter__).result()
-        assert set(blas_threads()) == {1}
-        hold.__exit__()
-        assert blas_threads() == before
-        assert set(other.submit(limited).result()) == {1}
+        assert set(limited()) == set(other.submit(limited).result()) == {1}
 
 
 @on_linux
@@ -207,6 +206,7 @@ def test_every_public_name_loads_and_reports_the_package():
             assert value.__module__ == "pymanifold"
 
 
+@pytest.mark.skipif(not importlib.util.find_spec("numba"), reason="needs Numba")
 @pytest.mark.parametrize(
     ("source_tree", "message"), [(True, "source tree"), (False, "without its C++ extension")]
 )

@@ -1,25 +1,24 @@
 """Refusing work that cannot fit, before it starts."""
 
 import sys
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+lazy import psutil
+
+from .._kernels.cgroups import free_memory
 
 _NOT_WORTH_ASKING = 1 << 27
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 def available_bytes() -> float:
-    """Free memory, within the limits of this process and of its container."""
-    import psutil
-
-    process = psutil.Process()
-    used = process.memory_info()
-    limits = [psutil.virtual_memory().available]
+    """Free memory, within the limits of this process and of its control groups."""
+    limits = [psutil.virtual_memory().available, free_memory()]
     if sys.platform == "linux":
+        process = psutil.Process()
         address_space = process.rlimit(psutil.RLIMIT_AS)[0]
         if address_space != psutil.RLIM_INFINITY:
-            limits.append(address_space - used.vms)
-        if _CONTAINER_LIMIT.exists() and (text := _CONTAINER_LIMIT.read_text().strip()).isdigit():
-            limits.append(int(text) - used.rss)
+            limits.append(address_space - process.memory_info().vms)
     return float(min(limits))
 
 
@@ -34,3 +33,16 @@ def require_memory(needed: float, what: str, cure: str) -> None:
             f"{what} would need about {needed / 1e9:,.1f} GB of memory, and "
             f"{available_bytes() / 1e9:,.1f} GB is available: {cure}"
         )
+
+
+@contextmanager
+def allocating(needed: float, what: str, cure: str) -> Iterator[None]:
+    """As `require_memory`, and with a ValueError too if the work runs out all the same."""
+    require_memory(needed, what, cure)
+    try:
+        yield
+    except MemoryError as error:
+        raise ValueError(
+            f"{what} would need at least {needed / 1e9:,.1f} GB of memory, and ran out with "
+            f"{available_bytes() / 1e9:,.1f} GB available: {cure}"
+        ) from error

@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
+lazy from tqdm import tqdm
+
 _bar: ContextVar[Any] = ContextVar("pymanifold_progress", default=None)
 
 
@@ -14,19 +16,14 @@ def progress_bar(shown: bool, delay: float = 0.0) -> Iterator[None]:
     if not shown:
         yield
         return
-    from tqdm import tqdm
-
     layout = "{desc:<16}{percentage:3.0f}%|{bar}| {elapsed}"
-    with tqdm(total=1.0, delay=delay, bar_format=layout, miniters=0) as bar:
-        token = _bar.set(bar)
-        try:
-            yield
-            report("done", 1.0)
-        finally:
-            _bar.reset(token)
+    with tqdm(total=1.0, delay=delay, bar_format=layout, miniters=0) as bar, _bar.set(bar):
+        yield
+        report("done", 1.0)
 
 
 def report(stage: str, fraction: float) -> None:
+    """Name the stage, and move the bar. A stage that is tried again does not move it back."""
     if (bar := _bar.get()) is not None:
         bar.set_description_str(stage, refresh=False)
-        bar.update(min(max(fraction, 0.0), 1.0) - bar.n)
+        bar.update(max(0.0, min(fraction, 1.0) - bar.n))

@@ -3,19 +3,24 @@
 Threads are started for each call, because a standing pool does not survive a fork.
 """
 
+import math
 import os
 import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import ContextDecorator, contextmanager
-from contextvars import Context, ContextVar, copy_context
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar, copy_context
 from functools import cache
-from typing import Any, ClassVar, TypeVar
+from typing import Any
+lazy from concurrent.futures import Future, ThreadPoolExecutor
 
 import threadpoolctl
 
-_T = TypeVar("_T")
+from .cgroups import cpu_quota
+
+type _Blas = Any  # threadpoolctl's controller of one library
+
 _call_limit: ContextVar[int | None] = ContextVar("pymanifold_threads", default=None)
 
 
@@ -24,7 +29,7 @@ def _default_threads() -> int:
     requested = os.environ.get("OMP_NUM_THREADS", "").split(",")[0]
     if requested.isdecimal() and int(requested) > 0:
         return int(requested)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return math.ceil(min(os.process_cpu_count() or 1, cpu_quota()))
 
 
 class _Controller(threadpoolctl.LibController):  # type: ignore[misc]
@@ -66,55 +71,101 @@ def limit_threads(n_jobs: int | None) -> Iterator[None]:
         raise ValueError("n_jobs must not be 0: give a number of threads, or -1 for all")
     if n_jobs is None or n_jobs < 0:
         n_jobs = max(1, thread_count() + 1 + (n_jobs or -1))
-    token = _call_limit.set(min(int(n_jobs), 1024))
-    try:
+    with _call_limit.set(min(int(n_jobs), 1024)):
         yield
-    finally:
-        _call_limit.reset(token)
 
 
 @cache
-def _blas_libraries(scipy_is_loaded: bool) -> list[Any]:
+def _find_blas(scipy_is_loaded: bool) -> list[_Blas]:
     """SciPy brings its own, so code that uses it imports `scipy.linalg` before taking a hold."""
     return list(threadpoolctl.ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
-def _set_threads(library: Any, count: int) -> None:
-    # From 3.8, threadpoolctl gives OpenBLAS to the first thread that sets it, and silently ignores
-    # the rest. A hold passes between threads, and must leave none of them in charge.
+def _blas(*, per_thread: bool) -> list[_Blas]:
+    """The libraries whose limit applies to the thread that sets it, or else to the process."""
+    libraries = _find_blas("scipy.linalg.lapack" in sys.modules)
+    return [library for library in libraries if _limits_each_thread(library) == per_thread]
+
+
+def _limits_each_thread(library: _Blas) -> bool:
+    if library.internal_api == "openblas":
+        # Microsoft's OpenMP has one limit for the process.
+        return library.threading_layer == "openmp" and sys.platform != "win32"
+    return bool(library.internal_api == "mkl")
+
+
+def _set_for_process(library: _Blas, count: int) -> None:
+    # threadpoolctl gives OpenBLAS to the first thread that sets it, and silently ignores the rest.
+    # One thread may start a hold and another end it, so none may be left in charge.
     disown = getattr(library, "clear_controlling_thread", lambda force: None)
     disown(force=True)
     library.set_num_threads(count)
     disown(force=False)
 
 
-class serial_blas(ContextDecorator):
-    """Keep BLAS to one thread: its idle threads spin on our cores, and reorder sums.
+class _ProcessHold:
+    """Limits the libraries that all threads share, until the last holder leaves."""
 
-    The limit is process-wide, so the last of several concurrent calls lifts it.
-    """
-
-    lock = threading.Lock()
-    holders = 0
-    limits: ClassVar[dict[str, tuple[Any, int]]] = {}
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self._holders: list[int] = []
+        self._counts: dict[str, tuple[_Blas, int]] = {}
 
     def __enter__(self) -> None:
-        with serial_blas.lock:
-            for library in _blas_libraries("scipy.linalg.lapack" in sys.modules):
-                if library.filepath not in self.limits:
-                    self.limits[library.filepath] = library, library.get_num_threads()
-                    _set_threads(library, 1)
-            serial_blas.holders += 1
+        libraries = _blas(per_thread=False)
+        with self.lock:
+            for library in libraries:
+                if library.filepath not in self._counts:
+                    self._counts[library.filepath] = library, library.get_num_threads()
+                    _set_for_process(library, 1)
+            self._holders.append(threading.get_ident())
 
     def __exit__(self, *exception: object) -> None:
-        with serial_blas.lock:
-            serial_blas.holders -= 1
-            while self.limits and not serial_blas.holders:
-                _set_threads(*self.limits.popitem()[1])
+        with self.lock:
+            self._holders.remove(threading.get_ident())
+            self._restore_if_free()
+
+    def after_fork(self) -> None:
+        """The child has none of the other threads, so they would never leave."""
+        self._holders = [holder for holder in self._holders if holder == threading.get_ident()]
+        self._restore_if_free()
+        self.lock.release()
+
+    def _restore_if_free(self) -> None:
+        while self._counts and not self._holders:
+            _set_for_process(*self._counts.popitem()[1])
 
 
+_hold = _ProcessHold()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=lambda: setattr(serial_blas, "lock", threading.Lock()))
+    os.register_at_fork(
+        before=_hold.lock.acquire,
+        after_in_parent=_hold.lock.release,
+        after_in_child=_hold.after_fork,
+    )
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Keep BLAS to one thread: its idle threads spin on our cores, and reorder sums."""
+    with _hold, ExitStack() as undo:
+        for library in _blas(per_thread=True):
+            undo.callback(library.set_num_threads, library.get_num_threads())
+            library.set_num_threads(1)
+        yield
+
+
+def _for_new_thread(work: Callable[[], None]) -> Callable[[], None]:
+    """`work` with this thread's context and BLAS limits, which a new thread does not inherit."""
+    context = copy_context()
+    counts = [(library, library.get_num_threads()) for library in _blas(per_thread=True)]
+
+    def run() -> None:
+        for library, count in counts:
+            library.set_num_threads(count)
+        context.run(work)
+
+    return run
 
 
 def chunks(count: int, length: int) -> list[slice]:
@@ -123,52 +174,47 @@ def chunks(count: int, length: int) -> list[slice]:
     return [slice(start, min(start + length, count)) for start in range(0, count, length)]
 
 
-def map_chunks(work: Callable[[slice], _T], count: int, length: int) -> list[_T]:
+def map_chunks[T](work: Callable[[slice], T], count: int, length: int) -> list[T]:
     """`work` on each chunk, in parallel. The chunks do not depend on the number of threads."""
     parts = chunks(count, length)
-    threads = min(thread_count(), len(parts))
-    if threads <= 1:
+    helpers = min(thread_count(), len(parts)) - 1
+    if helpers <= 0:
         return [work(part) for part in parts]
     waiting = deque(enumerate(parts))
-    results: dict[int, _T] = {}
-    failures: list[BaseException] = []
+    results: dict[int, T] = {}
 
     def take_chunks() -> None:
-        _call_limit.set(1)
-        while not failures:
-            try:
-                place, part = waiting.popleft()
-            except IndexError:
-                return
-            results[place] = work(part)
-
-    def assist() -> None:
         try:
-            take_chunks()
-        except BaseException as error:
-            failures.append(error)
+            while True:
+                try:
+                    place, part = waiting.popleft()
+                except IndexError:
+                    return
+                results[place] = work(part)
+        finally:
+            waiting.clear()  # an error or Ctrl-C stops the others too
 
-    helpers = [threading.Thread(target=assist) for _ in range(threads - 1)]
-    try:
-        for helper in helpers:
-            helper.start()
-        Context().run(take_chunks)
-        for helper in helpers:
-            helper.join()
-    finally:
-        waiting.clear()
-    if failures:
-        raise failures[0]
+    # The caller takes its share, so it hears Ctrl-C inside a kernel.
+    with _call_limit.set(1), ExitStack() as stack:
+        futures = []
+        with suppress(RuntimeError):  # no thread can start, or Python has begun to exit
+            pool = ThreadPoolExecutor(helpers)
+            # After Ctrl-C the helpers finish their chunks in the background.
+            stack.push(lambda kind, *_: pool.shutdown(wait=kind is not KeyboardInterrupt))
+            stack.callback(waiting.clear)
+            for _ in range(helpers):
+                futures.append(pool.submit(_for_new_thread(take_chunks)))
+        take_chunks()
+        for future in futures:
+            future.result()
     return [results[place] for place in range(len(parts))]
 
 
-def interruptible(work: Callable[[], _T], *, long: bool) -> _T:
+def interruptible[T](work: Callable[[], T], *, long: bool) -> T:
     """Run a library call that ignores Ctrl-C. If it is `long`, the caller can still leave."""
     if not long:
         return work()
-    from concurrent.futures import Future  # it brings `logging`, which is slow to load
-
-    outcome: Future[_T] = Future()
+    outcome: Future[T] = Future()
 
     def run() -> None:
         try:
@@ -176,5 +222,6 @@ def interruptible(work: Callable[[], _T], *, long: bool) -> _T:
         except BaseException as error:
             outcome.set_exception(error)
 
-    threading.Thread(target=copy_context().run, args=(run,), daemon=True).start()
+    # Python would wait at exit for an executor's thread.
+    threading.Thread(target=_for_new_thread(run), daemon=True).start()
     return outcome.result()
