@@ -2,13 +2,15 @@
 
 import argparse
 import json
+import os
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
-from zipfile import BadZipFile
+from typing import Any, NoReturn
+lazy from importlib.metadata import version
 
 import numpy as np
+lazy from matplotlib.backend_bases import FigureCanvasBase
 
 from ._base import plot
 from ._base.errors import ConvergenceError
@@ -16,25 +18,32 @@ from ._base.progress import progress_bar
 from ._kernels import backend, simd_level
 from ._kernels.threads import thread_count
 from ._types import Floats
+lazy from .spectra.compare import compare_spectra
+lazy from .spectra.domains import Disc, Interval
+lazy from .studies import boundary_figures, fetch_mnist_twos, image_study, regression_figures
 
 _PAPER_SIZES = {"interval": (20_000, 8), "disc": (400, 48)}  # grid and count
 _QUIET_SECONDS = 1.0
 
 
 def _info(arguments: argparse.Namespace) -> None:
-    from importlib.metadata import version
-
     print(f"version  {version('pymanifold-learn')}")
     print(f"backend  {backend()}\nSIMD     {simd_level()}\nthreads  {thread_count()}")
 
 
-def _compare(arguments: argparse.Namespace) -> None:
-    from .spectra.compare import compare_spectra
-    from .spectra.domains import Disc, Interval
-
-    for path in (arguments.plot, arguments.json):
-        if path not in (None, "-") and not Path(path).absolute().parent.is_dir():
+def _check_outputs(json_path: str | None, plot_path: str | None) -> None:
+    """Refuse now what would fail only after the work."""
+    for path in (plot_path, json_path):
+        if path and not Path(path).absolute().parent.is_dir():
             raise ValueError(f"cannot write {path}: its folder does not exist")
+    if plot_path and (suffix := Path(plot_path).suffix[1:].lower()):
+        formats = FigureCanvasBase.get_supported_filetypes()
+        if suffix not in formats:
+            raise ValueError(f"cannot draw {plot_path}: its suffix must be in {', '.join(formats)}")
+
+
+def _compare(arguments: argparse.Namespace) -> None:
+    _check_outputs(arguments.json, arguments.plot)
     grid, count = _PAPER_SIZES[arguments.domain]
     with progress_bar(sys.stderr.isatty(), _QUIET_SECONDS):
         found = compare_spectra(
@@ -52,28 +61,40 @@ def _compare(arguments: argparse.Namespace) -> None:
         plot.save(found.plot(), arguments.plot)
 
 
+def _read_arrays(path: Path) -> dict[str, Any]:
+    with path.open("rb") as file:
+        try:
+            stored = np.load(file)
+            if isinstance(stored, np.ndarray):
+                return {"images": stored}
+            return {name: np.asarray(stored[name]) for name in stored}
+        except MemoryError:
+            raise
+        except Exception as error:  # damage shows as an error of zipfile, zlib or a parser
+            raise ValueError(f"{path} is not a .npy or .npz file of numbers") from error
+
+
 def _read_images(path: Path) -> Floats:
-    try:
-        stored = np.load(path)
-    except (ValueError, EOFError, BadZipFile) as error:
-        raise ValueError(f"{path} is not a .npy or .npz file of numbers") from error
-    if isinstance(stored, np.ndarray):
-        return stored
-    with stored:
-        if "images" not in stored:
-            raise ValueError(f"{path} must hold an array named 'images', but holds {stored.files}")
-        images, labels = stored["images"], stored.get("labels")
-    if labels is None:
-        return np.asarray(images)
-    twos = labels.ravel().astype(float) == 2
+    arrays = _read_arrays(path)
+    if "images" not in arrays:
+        raise ValueError(f"{path} must hold an array named 'images', but holds {list(arrays)}")
+    images: Floats = arrays["images"]
+    if images.dtype.kind not in "biuf" or images.ndim < 2 or not images.size:
+        raise ValueError(
+            f"{path} must hold real numbers with one image in each row, but holds "
+            f"{images.dtype} of shape {images.shape}"
+        )
+    if not np.isfinite(images).all():
+        raise ValueError(f"the images in {path} hold NaN or infinity")
+    if "labels" not in arrays:
+        return images
+    twos = np.isin(arrays["labels"].ravel().astype(str), ["2", "2.0"])
     if len(twos) != len(images) or not twos.any():
         raise ValueError(f"the labels in {path} must be one digit for each image, and include a 2")
     return np.asarray(images[twos])
 
 
 def _reproduce(arguments: argparse.Namespace) -> None:
-    from .studies import boundary_figures, fetch_mnist_twos, image_study, regression_figures
-
     folder: Path = arguments.folder
     images = None if arguments.images is None else _read_images(arguments.images)
     folder.mkdir(parents=True, exist_ok=True)
@@ -100,10 +121,13 @@ def _reproduce(arguments: argparse.Namespace) -> None:
     print(table)
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message} (see --help)\n")
+
+
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="pymanifold", description="LLE spectra and regression on manifolds."
-    )
+    parser = _Parser(prog="pymanifold", description="LLE spectra and regression on manifolds.")
     commands = parser.add_subparsers(required=True, metavar="command")
     info = commands.add_parser("info", help="show the version, backend, SIMD level and threads")
     info.set_defaults(run=_info)
@@ -143,13 +167,37 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    arguments = _parser().parse_args(argv)
+def _explain(error: Exception) -> str:
+    match error:
+        case MemoryError():
+            return "out of memory: ask for a smaller problem"
+        case ValueError() | OSError() | ImportError() | ConvergenceError():
+            return str(error)
+        case _:
+            return f"{type(error).__name__}: {error}"
+
+
+def _drop_unwritable_output() -> None:
+    """Python flushes once more at exit, and would complain again of a closed pipe or full disk."""
     try:
-        arguments.run(arguments)
-    except (ValueError, OSError, ConvergenceError) as error:
-        print(f"pymanifold: {error}", file=sys.stderr)
-        return 1
+        print(end="", flush=True)
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        try:
+            arguments = _parser().parse_args(argv)
+            simd_level()  # refuses a bad PYMANIFOLD_* variable before any output
+            arguments.run(arguments)
+        finally:
+            print(end="", flush=True)
     except KeyboardInterrupt:
         return 130
+    except Exception as error:
+        if isinstance(error, OSError):
+            _drop_unwritable_output()
+        print("pymanifold:", *_explain(error).split(), file=sys.stderr)
+        return 1
     return 0

@@ -1,4 +1,6 @@
 import json
+import os
+import subprocess
 import sys
 
 import numpy as np
@@ -75,6 +77,10 @@ def test_compare_prints_a_table_with_progress_on_a_terminal(capsys, tmp_path, mo
         ("compare disc --grid 10", "no neighbour"),
         ("compare disc --eps 0.1 --boundary dirichlet", "0.062896"),
         ("compare disc --plot missing/a.png", "folder does not exist"),
+        ("compare disc --plot a.bad", "suffix"),
+        ("compare disc --grid 100000000", "GB of memory"),
+        pytest.param(f"compare disc --grid {10**400}", "large", id="beyond a float"),
+        ("reproduce --images .", "directory"),
         ("reproduce --images missing.npz", "missing.npz"),
         (f"reproduce --images {__file__}", "not a .npy or .npz"),
     ],
@@ -83,6 +89,76 @@ def test_errors_are_one_line(arguments, message, capsys):
     assert cli.main(arguments.split()) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
+
+
+IMAGES = np.ones((3, 4))
+
+
+@pytest.mark.parametrize(
+    ("arrays", "message"),
+    [
+        ({"pictures": IMAGES}, "named 'images'"),
+        ({"images": 1.0}, "one image in each row"),
+        ({"images": IMAGES[:0]}, "one image in each row"),
+        ({"images": IMAGES.astype(str)}, "real numbers"),
+        ({"images": IMAGES.astype(object)}, "not a .npy or .npz"),
+        ({"images": IMAGES * np.nan}, "NaN"),
+        ({"images": IMAGES, "labels": ["a", "b", "c"]}, "include a 2"),
+        ({"images": IMAGES, "labels": 2}, "one digit for each"),
+    ],
+)
+def test_odd_images_are_refused_before_any_work(arrays, message, tmp_path, capsys):
+    np.savez(path := tmp_path / "a.npz", **arrays)
+    assert cli.main(["reproduce", str(tmp_path / "out"), "--images", str(path)]) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+    assert not (tmp_path / "out").exists()
+
+
+def test_damaged_images_are_refused(tmp_path, capsys):
+    np.savez_compressed(path := tmp_path / "a.npz", images=np.arange(900.0).reshape(9, -1))
+    whole = path.read_bytes()
+    for damaged in b"", whole[:200], whole[:80] + bytes(50) + whole[130:]:
+        path.write_bytes(damaged)
+        assert cli.main(["reproduce", str(tmp_path), "--images", str(path)]) == 1
+        assert "not a .npy or .npz" in capsys.readouterr().err
+
+
+def test_running_out_of_memory_is_one_line(monkeypatch, capsys):
+    monkeypatch.setattr(cli, "compare_spectra", lambda *_: np.empty(2**58))
+    assert cli.main(["compare", "disc"]) == 1
+    assert capsys.readouterr().err == "pymanifold: out of memory: ask for a smaller problem\n"
+
+
+def error_of(*arguments, stdout=subprocess.DEVNULL, **environment):
+    command = [sys.executable, "-P", *arguments]
+    done = subprocess.run(
+        command, stdout=stdout, stderr=subprocess.PIPE, text=True, env=os.environ | environment
+    )
+    assert done.returncode
+    (line,) = done.stderr.splitlines()
+    return line
+
+
+def test_bad_arguments_and_variables_are_one_line():
+    command = "-m", "pymanifold"
+    assert "--grid" in error_of(*command, "compare", "disc", "--grid", "many")
+    assert "PYMANIFOLD_BACKEND" in error_of(*command, "info", PYMANIFOLD_BACKEND="gpu")
+    if pm.backend() == "cpp":
+        assert "PYMANIFOLD_SIMD" in error_of(*command, "info", PYMANIFOLD_SIMD="v9")
+
+
+def test_a_missing_numba_names_the_extra():
+    code = "import sys; sys.modules['numba'] = None; import pymanifold.__main__"
+    assert "[numba]" in error_of("-c", code, "info", PYMANIFOLD_BACKEND="numba")
+
+
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_a_closed_pipe_is_one_line(unbuffered):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer) as pipe:
+        error_of("-m", "pymanifold", "info", stdout=pipe, PYTHONUNBUFFERED=unbuffered)
 
 
 @large

@@ -14,41 +14,50 @@ from .threads import call_settings
 _LEVELS = {"baseline": 1, "v3": 3, "v4": 4}
 
 
-def _choose_backend() -> str:
-    wanted = os.environ.get("PYMANIFOLD_BACKEND", "")
-    if wanted not in ("", "cpp", "numba"):
-        raise ValueError(f"PYMANIFOLD_BACKEND must be 'cpp' or 'numba', but is {wanted!r}")
-    if wanted == "numba" or find_spec("._core", __name__) is not None:
-        return wanted or "cpp"
+def _why_no_extension() -> str:
     root = Path(__file__).parents[2]
-    cause = (
-        f"pymanifold was imported from its source tree, {root}, which has no compiled extension. "
-        "Run from another folder, or install with `pip install -e .`"
-        if (root / "CMakeLists.txt").exists()
-        else "pymanifold was installed without its C++ extension, which needs a C++20 compiler"
-    )
-    if wanted == "cpp":
-        raise ImportError(cause)
+    if (root / "CMakeLists.txt").exists():
+        return (
+            f"pymanifold was imported from its source tree, {root}, which has no compiled "
+            "extension. Run from another folder, or install with `pip install -e .`"
+        )
+    return "pymanifold was installed without its C++ extension, which needs a C++20 compiler"
+
+
+def _default_backend() -> str:
+    if _HAS_EXTENSION:
+        return "cpp"
     warnings.warn(
-        f"{cause}. The slower Numba backend is in use; PYMANIFOLD_BACKEND=numba accepts that.",
+        f"{_why_no_extension()}. The slower Numba backend is in use; "
+        "PYMANIFOLD_BACKEND=numba accepts that.",
         RuntimeWarning,
         stacklevel=2,
     )
     return "numba"
 
 
-_BACKEND = _choose_backend()
+_HAS_EXTENSION = find_spec("._core", __name__) is not None
+_BACKEND = os.environ.get("PYMANIFOLD_BACKEND") or _default_backend()
 
 
 def backend() -> str:
     """The backend in use, "cpp" or "numba". The variable PYMANIFOLD_BACKEND forces one."""
+    # A bad choice is refused here and not at import, so that the command can report it.
+    if _BACKEND not in ("cpp", "numba"):
+        raise ValueError(f"PYMANIFOLD_BACKEND must be 'cpp' or 'numba', but is {_BACKEND!r}")
+    if _BACKEND == "cpp" and not _HAS_EXTENSION:
+        raise ImportError(_why_no_extension())
+    if _BACKEND == "numba" and find_spec("numba") is None:
+        raise ImportError(
+            "the Numba backend needs Numba: install it with `pip install 'pymanifold-learn[numba]'`"
+        )
     return _BACKEND
 
 
 @cache
 def simd_level() -> str:
     """The best level that was built and that this processor runs, capped by PYMANIFOLD_SIMD."""
-    if _BACKEND == "numba":
+    if backend() == "numba":
         return "chosen by Numba"
     cap = os.environ.get("PYMANIFOLD_SIMD") or "v4"
     if cap not in _LEVELS:
@@ -60,7 +69,7 @@ def simd_level() -> str:
 
 @cache
 def kernels() -> Kernels:
-    if _BACKEND == "numba":
+    if backend() == "numba":
         from . import fallback
 
         return fallback
