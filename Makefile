@@ -13,7 +13,7 @@ demo: $(VENV)/.package
 	@echo "The plot is in demo.png"
 
 test: $(VENV)/.package $(VENV)/.group-test
-	PYMANIFOLD_BACKEND=cpp $(BIN)/pytest -q -n 2
+	PYMANIFOLD_BACKEND=cpp MPLBACKEND=Agg $(BIN)/pytest -q -n 2 tests --doctest-modules pymanifold
 	PYMANIFOLD_BACKEND=numba $(BIN)/pytest -q -n 2
 
 lint: $(VENV)/.package $(VENV)/.group-lint

@@ -14,7 +14,6 @@ from support import sheet
 
 import pymanifold as pm
 from pymanifold import _kernels
-from pymanifold._kernels import fallback
 from pymanifold._kernels.protocol import Kernels
 from pymanifold._kernels.threads import call_settings
 
@@ -126,12 +125,13 @@ def run_on(module, case, seed):
     return results
 
 
+@pytest.mark.skipif(not importlib.util.find_spec("numba"), reason="the fallback needs Numba")
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("case", sorted(KERNELS))
 @settings(max_examples=3)
 @given(seed=st.integers(0, 1000))
 def test_kernels_agree(case, seed):
-    expected = run_on(fallback, case, seed)
+    expected = run_on(importlib.import_module("pymanifold._kernels.fallback"), case, seed)
     for level in LEVELS:
         module = importlib.import_module(f"pymanifold._kernels.{level}")
         module.use_settings(call_settings)
