@@ -95,8 +95,10 @@ def test_the_factor_needs_a_little_less_memory_than_it_says(tmp_path, n, dim, sy
         import ctypes, pathlib, numpy as np, scipy.sparse
         from pymanifold.linalg.factor import SparseSolver
         def resident(field):
-            return 1024 * int(pathlib.Path("/proc/self/status").read_text().split(field)[1].split()[0])
-        solver = SparseSolver(scipy.sparse.load_npz({str(tmp_path / "a.npz")!r}).tocsr(), {symmetric})
+            status = pathlib.Path("/proc/self/status").read_text()
+            return 1024 * int(status.split(field)[1].split()[0])
+        matrix = scipy.sparse.load_npz({str(tmp_path / "a.npz")!r}).tocsr()
+        solver = SparseSolver(matrix, {symmetric})
         ctypes.CDLL(None).malloc_trim(0)
         before = resident("VmRSS:")
         solver.shifted(np.zeros({n}))(np.ones((1, {n})), False)
@@ -182,7 +184,8 @@ def test_a_fork_ends_the_holds_of_other_threads_only():
         from concurrent.futures import ThreadPoolExecutor
         from pymanifold._kernels.threads import serial_blas
         def counts():
-            return {p["num_threads"] for p in threadpoolctl.threadpool_info() if p["user_api"] == "blas"}
+            pools = threadpoolctl.threadpool_info()
+            return {pool["num_threads"] for pool in pools if pool["user_api"] == "blas"}
         def check_child(child, sound):
             if not child:
                 os._exit(not sound)

@@ -30,7 +30,7 @@ class SparseSolver:
             raise ValueError(f"a matrix to factor is limited to 800,000,000 entries: {_CURE}")
         self._pattern = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False)
         self._matrix, self._shift = matrix, np.empty(0)
-        with _factoring(matrix, 40.0 * matrix.nnz):
+        with _factoring(matrix, 32.0 * matrix.nnz + 100 * matrix.shape[0]):
             self.factor = interruptible(
                 lambda: kernels().Factor(*self._pattern, symmetric), long=matrix.nnz > 3e5
             )

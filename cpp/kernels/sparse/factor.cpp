@@ -342,7 +342,8 @@ Size Factor::bytes() const {
     const Size gathered_columns = symmetric_ ? 0 : 12 * entries_;
     const Size packed_products = 8192 * plan_.largest_front;
     const Size unknowns = 160 * size();  // 16 right sides, and the maps into fronts
-    const Size allocator = std::min(factors, Size{32} << 20);  // huge pages and unreturned blocks
+    // Huge pages, and freed blocks that the allocator keeps.
+    const Size allocator = factors / 16 + std::min(factors, Size{64} << 20);
     return factors + complements + gathered_columns + packed_products + unknowns + allocator;
 }
 
