@@ -84,7 +84,7 @@ def test_limits_are_read_in_v1_on_a_host_and_in_a_container(machine, root, folde
 @on_linux
 @pytest.mark.skipif(pm.backend() != "cpp", reason="SuperLU cannot say what it needs")
 @pytest.mark.parametrize("symmetric", [False, True])
-@pytest.mark.parametrize(("n", "dim"), [(100_000, 2), (10_000, 5)])
+@pytest.mark.parametrize(("n", "dim"), [(250_000, 2), (10_000, 5)])
 def test_the_factor_needs_a_little_less_memory_than_it_says(tmp_path, n, dim, symmetric):
     near = pm.knn(np.random.default_rng(0).random((n, dim)), 12)[1]
     W = sparse.csr_array((np.full(near.size, 0.01), near.ravel(), np.arange(n + 1) * 12))
