@@ -336,7 +336,7 @@ Factor::Factor(View<const Size> indptr, View<const Index> indices, bool symmetri
 }
 
 Size Factor::bytes() const {
-    const Size factors = 8 * (symmetric_ ? 1 : 2) * plan_.entries;
+    const Size factors = plan_.entries * (symmetric_ ? 8 : 16);
     // A tenth more, since threads take the spares in another order than the dry run does.
     const Size complements = 8 * peak_of_complements(plan_) * 11 / 10;
     const Size gathered_columns = symmetric_ ? 0 : 12 * entries_;
