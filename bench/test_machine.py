@@ -9,10 +9,11 @@ from peers import CORES
 from timing import best_time
 
 import pymanifold as pm
+from pymanifold._base.cloud import Cloud
 from pymanifold.linalg.factor import SparseSolver
 from pymanifold.linalg.leftmost import aligned
-from pymanifold.weights.barycentric import Neighborhoods
-from pymanifold.weights.operator import averaging
+from pymanifold.weights.neighborhoods import Neighborhoods
+from pymanifold.weights.operator import weight_operator
 
 TABLE = "machine"
 
@@ -73,8 +74,8 @@ def test_assembly(rate):
 @pytest.mark.parametrize("stored", [False, True])
 def test_product(rate, stored):
     X, eps = (pm.Disc().sample(60_000, 7), 0.06) if stored else (pm.Disc().grid(400), 0.05)
-    W = averaging(Neighborhoods.of(X, eps, None, None, None))
-    x, out = (aligned(W.size * W.panel).reshape(W.size, -1) for _ in range(2))
+    W = weight_operator(Neighborhoods.find(Cloud.read(X), eps, None, None, None))
+    x, out = (aligned(W.size * W.block_width).reshape(W.size, -1) for _ in range(2))
     x[:], out[:] = 1, 0
     seconds = best_time(lambda: W.step(x, out, 1.0, 0.0, 1e-300))[0]
     close(1e-11)(out, x)

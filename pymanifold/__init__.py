@@ -8,10 +8,10 @@ lazy from . import distributed as distributed
 lazy from . import studies as studies
 lazy from . import theory
 lazy from .embedding.estimator import LocallyLinearEmbedding
-lazy from .embedding.fit import locally_linear_embedding
+lazy from .embedding.function import locally_linear_embedding
 lazy from .geometry.curves import FrenetFrames, frenet_frames
 lazy from .geometry.depth import boundary_depth
-lazy from .geometry.scale import intrinsic_dimension
+lazy from .geometry.dimension import intrinsic_dimension
 lazy from .geometry.surfaces import LocalGeometry, local_geometry
 lazy from .neighbors.search import knn, radius_neighbors
 lazy from .neighbors.transformer import KNeighborsTransformer
@@ -29,8 +29,8 @@ lazy from .studies.conjectures import QuadraticForms
 lazy from .studies.convergence import ConvergenceStudy, convergence_study
 lazy from .studies.images import ImageStudy
 lazy from .theory import Uniqueness
-lazy from .weights.barycentric import lle_matrix, lle_weights
-lazy from .weights.linear_operator import lle_operator
+lazy from .weights.linear_operator import LLEOperator, lle_operator
+lazy from .weights.matrices import lle_matrix, lle_weights
 
 __version__ = "0.1.0"
 
@@ -48,6 +48,7 @@ __all__ = [
     "ImageStudy",
     "Interval",
     "KNeighborsTransformer",
+    "LLEOperator",
     "LimitOperator",
     "LocalGeometry",
     "LocallyLinearEmbedding",

@@ -10,6 +10,6 @@ type Floats = NDArray[Any]
 type Ints = NDArray[Any]
 type Bools = NDArray[Any]
 type Sparse = Any  # a SciPy sparse array. SciPy ships no types.
-type Rows = Floats | Sparse  # one point in each row, dense or CSR
+type Rows = Any  # one point in each row, dense or CSR
 type MatrixLike = ArrayLike | Sparse  # what users pass where sparse input is allowed
 type Seed = int | np.random.Generator | None

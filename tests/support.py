@@ -96,3 +96,16 @@ def population_fit(graph, target, size, dim=1):
     X = graph(size * nodes[grid])
     fit = pm.affine_fit(X, target(X), weights[grid].prod(axis=1))
     return np.append(fit.coef, fit.intercept)
+
+
+def rms(errors):
+    return np.sqrt(np.mean(np.square(errors)))
+
+
+def mesh(*axes):
+    return np.stack(np.meshgrid(*axes), -1).reshape(-1, len(axes))
+
+
+def sphere(n, features=3):
+    X = np.random.default_rng(0).standard_normal((n, features))
+    return X / np.linalg.norm(X, axis=1, keepdims=True)

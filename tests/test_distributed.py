@@ -8,6 +8,7 @@ from distributed import Client, LocalCluster
 from support import sheet
 
 import pymanifold as pm
+from pymanifold.distributed import blocks
 
 rng = np.random.default_rng(0)
 CLOUDS = {
@@ -36,9 +37,9 @@ def test_same_answer_as_one_machine(name):
 
 
 def test_no_block_holds_the_whole(monkeypatch):
-    X, sizes, join = pm.Disc().sample(8000, 0), [], pm.distributed._join
+    X, sizes, join = pm.Disc().sample(8000, 0), [], blocks._join
     monkeypatch.setattr(
-        pm.distributed,
+        blocks,
         "_join",
         lambda *parts: sizes.append(sum(len(p.ids) for p in parts)) or join(*parts),
     )

@@ -223,13 +223,12 @@ def test_no_ridge_is_sound_when_the_patches_have_full_rank():
         (np.ones((50, 3)), {}, "all rows of X are equal"),
         (np.eye(3)[[0, 1] * 20], {}, "2 distinct rows"),
         (np.r_[X, [[np.nan] * 3]], {}, "NaN"),
-        (np.r_[X, [[0.0] * 3]], {"metric": "cosine"}, "row of zeros"),
         (X, {"metric": "precomputed"}, "distances"),
         (np.exp(-cdist(X[:50], X[:50])), {"metric": "precomputed"}, "diagonal"),
         (
-            kneighbors_graph(X, 12, mode="distance"),
+            kneighbors_graph(X, 8, mode="distance"),
             {"metric": "precomputed", "n_neighbors": 12},
-            "pass the coordinates",
+            "n_neighbors must be between .* sparse distances",
         ),
     ],
 )

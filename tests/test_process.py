@@ -1,6 +1,7 @@
 """Living inside other people's programs."""
 
 import importlib.util
+import inspect
 import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -229,3 +230,8 @@ def test_a_missing_extension_is_announced_once(tmp_path, source_tree, message):
     )
     assert done.stdout.split() == ["numba", "2.0"]
     assert done.stderr.count(message) == 1
+
+
+def test_the_source_of_every_public_name_can_be_read():
+    for name in set(pm.__all__) - {"theory"}:
+        assert name in inspect.getsource(getattr(pm, name))

@@ -9,6 +9,7 @@ from sklearn.pipeline import make_pipeline
 from support import brute_knn, sheet
 
 import pymanifold as pm
+from pymanifold.neighbors.exact import ExactSearch
 
 
 def cloud(kind, dimension, n=700):
@@ -212,3 +213,23 @@ def test_transformer_feeds_other_estimators(estimator):
         for kind in (pm.KNeighborsTransformer, KNeighborsTransformer)
     )
     np.testing.assert_allclose(ours, theirs, atol=1e-5)
+
+
+@pytest.mark.parametrize("clusters", [2, 9])
+def test_far_clusters_are_searched_exactly_and_each_by_itself(clusters, monkeypatch):
+    rng, sizes, build = np.random.default_rng(0), [], ExactSearch._new_brute_force
+    X = (
+        rng.standard_normal((2700, 30))
+        + 1e5 * rng.random((clusters, 30))[np.arange(2700) % clusters]
+    )
+    monkeypatch.setattr(
+        ExactSearch, "_new_brute_force", lambda s, x: sizes.append(len(s._points)) or build(s, x)
+    )
+    np.testing.assert_array_equal(pm.knn(X, 8)[1], brute_knn(X, 8)[1])
+    distances = cdist(X, X) + np.diag(np.full(2700, np.inf))
+    np.testing.assert_allclose(pm.radius_neighbors(X, 6).data, distances[distances < 6], rtol=1e-13)
+    assert max(sizes) <= 1350
+    # Queries between the clusters, and more neighbours than one holds.
+    queries = np.r_[X + 0.1, (X[:9] + X[1:10]) / 2]
+    np.testing.assert_array_equal(pm.knn(X, 8, queries)[1], brute_knn(X, 8, queries)[1])
+    np.testing.assert_array_equal(pm.knn(X, 400)[1], brute_knn(X, 400)[1])

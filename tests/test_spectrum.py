@@ -1,3 +1,5 @@
+import contextlib
+
 import numpy as np
 import pytest
 from scipy.optimize import linear_sum_assignment
@@ -120,3 +122,13 @@ def test_non_convergence_raises(monkeypatch):
 def test_bad_arguments_are_named(arguments, message):
     with pytest.raises(ValueError, match=message):
         pm.lle_spectrum(disc, eps=0.25, **arguments)
+
+
+@pytest.mark.parametrize(("n", "c"), [(100, 1e-13), (900, 1e-9), (3000, 1e-10)])
+def test_huge_weights_get_the_promised_residual_or_an_error(n, c):
+    X = pm.Disc().sample(n, 2)
+    A = pm.lle_matrix(X, n_neighbors=3, c=c)
+    with contextlib.suppress(pm.ConvergenceError):
+        found = pm.lle_spectrum(X, 5, n_neighbors=3, c=c)
+        misses = A @ found.vectors - found.vectors * found.values * found.eps**2
+        assert np.linalg.norm(misses, axis=0).max() <= 1e-10

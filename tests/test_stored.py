@@ -102,23 +102,9 @@ METHODS = {
     "flat_directions": lambda diagnosis, _: diagnosis.flat_directions(0),
 }
 ATTRIBUTES = [
-    "embedding_",
-    "eigenvalues_",
-    "reconstruction_error_",
-    "weights_",
-    "labels_",
-    "n_neighbors_",
-    "dim_",
-    "method_",
-    "ridge_",
-    "linear_",
-    "outliers_",
-    "n_features_in_",
-    "feature_names_in_",
-    "n_samples_fit_",
-    "n_neighbors",
-    "args",
-    "volume",
+    *("embedding_", "eigenvalues_", "reconstruction_error_", "weights_", "labels_", "n_neighbors_"),
+    *("dim_", "method_", "ridge_", "linear_", "outliers_", "n_features_in_", "feature_names_in_"),
+    *("n_samples_fit_", "n_neighbors", "args", "volume"),
 ]
 
 
@@ -178,7 +164,7 @@ def test_pickles_name_no_private_module():
 
 def test_a_later_format_is_refused():
     with pytest.raises(ValueError, match="later pymanifold"):
-        pm.ManifoldRegressor().__setstate__({"_format": 2})
+        pm.ManifoldRegressor().__setstate__({"_format": 3})
 
 
 if __name__ == "__main__":

@@ -57,13 +57,15 @@ def test_balls_match_the_literal_solve(name):
 def test_nearest_neighbours_match_the_literal_solve(k):
     X = sheet(n=300)[0] / 10
     distances, neighbors = brute_knn(X, k)
-    expected = literal_weights(X, neighbors, 300 * np.median(distances[:, -1]) ** 5)
-    np.testing.assert_allclose(
-        pm.lle_weights(X, n_neighbors=k, dim=2).toarray(), expected, atol=1e-11
-    )
-    np.testing.assert_allclose(
-        pm.lle_operator(X, n_neighbors=k, dim=2) @ X, X - expected @ X, atol=1e-11
-    )
+    eps = np.median(distances[:, -1])
+    for c, ridge in ("paper", 300 * eps**5), (None, k * eps**2 * (k / 300) ** 0.5):
+        expected = literal_weights(X, neighbors, ridge)
+        np.testing.assert_allclose(
+            pm.lle_weights(X, n_neighbors=k, dim=2, c=c).toarray(), expected, atol=1e-11
+        )
+        np.testing.assert_allclose(
+            pm.lle_operator(X, n_neighbors=k, dim=2, c=c) @ X, X - expected @ X, atol=1e-11
+        )
     given = pm.lle_matrix(X, n_neighbors=k, c=0.1).toarray()
     np.testing.assert_allclose(given, np.eye(300) - literal_weights(X, neighbors, 0.1), atol=1e-11)
 
@@ -127,3 +129,16 @@ def test_indices_widen_when_there_are_too_many_entries(monkeypatch):
 def test_bad_arguments_are_named(make, X, arguments, message):
     with pytest.raises(ValueError, match=message):
         make(X, **arguments)
+
+
+@pytest.mark.parametrize(
+    "X", [pm.Disc().sample(200, 0), pm.Disc().grid(15)], ids=["stored", "free"]
+)
+@pytest.mark.parametrize("stack", [(2,), (3, 5), (0,)])
+def test_the_operator_takes_stacks_of_vectors_and_of_matrices(X, stack):
+    operator, A = pm.lle_operator(X, 0.4), pm.lle_matrix(X, 0.4).toarray()
+    vectors, matrices = rng.random((*stack, len(X))), rng.random((*stack, len(X), 3))
+    np.testing.assert_allclose(operator.matvec(vectors), vectors @ A.T, atol=1e-12)
+    np.testing.assert_allclose(operator.rmatvec(vectors), vectors @ A, atol=1e-12)
+    np.testing.assert_allclose(operator @ matrices, A @ matrices, atol=1e-12)
+    np.testing.assert_allclose(operator.H @ matrices, A.T @ matrices, atol=1e-12)

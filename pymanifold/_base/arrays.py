@@ -1,11 +1,39 @@
-"""Small steps on arrays, for which NumPy's own way is slow at the shapes that come up here."""
+"""Small steps on arrays."""
+
+import math
 
 import numpy as np
 
-from .._kernels.threads import map_chunks
-from .._types import Floats, Ints
+from .._kernels import kernels
+from .._types import Bools, Floats, Ints
 
-_NUMBERS_PER_TASK = 2**16
+EPSILON = 2.0**-52
+
+
+def is_sparse(value: object) -> bool:
+    return hasattr(value, "tocsr")
+
+
+def magnitude(values: Floats) -> float:
+    """The largest absolute value. It is not finite if any value is not."""
+    return kernels().magnitude(values.ravel())
+
+
+def safe_scale(largest: float) -> float:
+    """A power of two, and so exact, that keeps squares and their sums far from over- and underflow.
+
+    It is 1 for ordinary data. Huge data is left large, to make room for its small differences.
+    """
+    if largest == 0 or 2.0**-100 < largest < 2.0**200:
+        return 1.0
+    return math.ldexp(1.0, min(1000, (200 if largest > 1 else 0) - math.frexp(largest)[1]))
+
+
+def constant_columns(points: Floats) -> Bools:
+    constant = (spread_sample(points, 16) == points[0]).all(axis=0)
+    if constant.any():
+        constant[constant] = (points[:, constant] == points[0, constant]).all(axis=0)
+    return np.asarray(constant)
 
 
 def spread_places(total: int, count: int) -> Ints:
@@ -19,33 +47,7 @@ def spread_sample(rows: Floats, count: int) -> Floats:
 
 
 def row_norms(points: Floats) -> Floats:
-    (n, columns), norms = points.shape, np.empty(len(points))
-
-    def fill(part: slice) -> None:
-        rows, squares = points[part], norms[part]
-        if 0 < columns <= 3:
-            np.square(rows[:, 0], out=squares)
-            for axis in range(1, columns):
-                squares += np.square(rows[:, axis])
-        else:
-            np.einsum("nd,nd->n", rows, rows, out=squares)
-        np.sqrt(squares, out=squares)
-
-    if points.size <= 2 * _NUMBERS_PER_TASK:
-        fill(slice(None))
-    else:
-        map_chunks(fill, n, _NUMBERS_PER_TASK // columns)
-    return norms
-
-
-def along_columns(operation: np.ufunc, points: Floats, numbers: Floats) -> None:
-    """Combine each row with its number, in place."""
-
-    def apply(part: slice) -> None:
-        columns = points[part].T
-        operation(columns, numbers[part], out=columns, order="C" if len(columns) <= 4 else "K")
-
-    map_chunks(apply, len(points), 2 * _NUMBERS_PER_TASK // points.shape[1])
+    return np.asarray(np.sqrt(np.einsum("nd,nd->n", points, points)))
 
 
 def median(values: Floats) -> float:

@@ -13,7 +13,7 @@ from .storage import State, Stored
 _PACKAGE = f"{Path(__file__).parents[1]}{os.sep}"
 
 
-class ConvergenceError(Stored, RuntimeError):
+class ConvergenceError(Stored, RuntimeError):  # type: ignore[misc]
     """An iteration did not reach its tolerance. No partial result is returned."""
 
     def _to_stored(self) -> State:

@@ -1,64 +1,81 @@
-"""What the scikit-learn estimators share: reading X, and a stored form that holds plain data."""
+"""What the scikit-learn estimators share: one fitted state, which is all that they store."""
 
 import copy
-from typing import Any, ClassVar
+from typing import Any, Protocol, Self
 from uuid import uuid4
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
+lazy import dask
+lazy import dask.array as da
 
-from .validation import as_rows, is_sparse, refuse_unreadable
+from .._types import MatrixLike, Rows
+from .arrays import is_sparse
+from .cloud import Cloud
+from .frames import as_frame
+from .storage import State, Stored
 
-Rows = Any
 
-STORED_FORMAT = 1
+class FittedState(Protocol):
+    """A frozen object that holds all that `fit` found."""
+
+    def to_stored(self) -> State:
+        """Plain arrays under stable keys. Search structures are left out."""
+
+    @classmethod
+    def from_stored(cls, state: State) -> Self: ...
+
+    def attributes(self) -> dict[str, Any]:
+        """The estimator's fitted attributes."""
 
 
 def _apply(model: Any, method: str, row_shape: tuple[int, ...], block: Any) -> Any:
     return np.asarray(getattr(model, method)(block)) if len(block) else np.empty((0, *row_shape))
 
 
-class Estimator(BaseEstimator):  # type: ignore[misc]
-    """Attributes that hold search structures are dropped from pickles and rebuilt on loading."""
+class Estimator[F: FittedState](Stored, BaseEstimator):  # type: ignore[misc]
+    """`fit` builds a state apart and then adopts it, so one that fails changes nothing."""
 
-    _rebuilt: ClassVar[tuple[str, ...]] = ()
+    _state: F
+    _state_type: type[F]
 
-    def _build(self) -> None:
-        """Set the attributes in `_rebuilt` from the fitted ones."""
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_state")
 
-    def _read(self, X: Any, *, fitting: bool, sparse: bool = True, least: int = 1) -> Rows:
-        """Finite float64 rows. When `fitting` they are a copy, which the estimator may keep."""
-        # For a plain array, scikit-learn's checks would cost more than a small job does.
-        plain = type(X) is np.ndarray and X.dtype == float and X.ndim == 2 and X.size
-        if plain and len(X) >= least and not hasattr(self, "feature_names_in_"):
-            if fitting:
-                rows, self.n_features_in_ = as_rows(X.copy()), X.shape[1]
-                return rows
-            if X.shape[1] == self.n_features_in_:
-                return as_rows(X)
-        refuse_unreadable(X, "X")
-        rows = validate_data(
-            self,
-            X,
-            reset=fitting,
-            accept_sparse=sparse and "csr",
-            dtype=np.float64,
-            order="C",
-            ensure_min_samples=least,
-        )
-        if is_sparse(rows):
-            return as_rows(rows)
-        borrowed = rows is X or not rows.flags.owndata or hasattr(X, "__array__")
-        return rows.copy() if (fitting and borrowed) or not rows.flags.aligned else rows
+    def _fitted(self) -> F:
+        check_is_fitted(self)
+        return self._state
+
+    def _read_training(self, X: MatrixLike, *, sparse: bool) -> Cloud:
+        """With rows of its own, which the state may keep."""
+        cloud = Cloud.read(X, sparse=sparse)
+        if is_sparse(cloud.rows) or cloud.columns is not None:
+            return cloud
+        borrowed = np.may_share_memory(cloud.rows, X if hasattr(X, "__array__") else ())
+        return Cloud(cloud.rows.copy(), None, cloud.precision) if borrowed else cloud
+
+    def _adopt(self, state: F, cloud: Cloud) -> None:
+        fitted = {"_state": state, "_columns": cloud.columns, "n_features_in_": cloud.rows.shape[1]}
+        if cloud.columns and all(isinstance(label, str) for label in cloud.columns):
+            fitted["feature_names_in_"] = np.array(cloud.columns, object)
+        else:
+            self.__dict__.pop("feature_names_in_", None)
+        self.__dict__.update(fitted | state.attributes())
+
+    def _read_queries(self, X: MatrixLike, *, sparse: bool) -> Rows:
+        cloud = Cloud.read(X, sparse=sparse)
+        named = hasattr(self, "feature_names_in_") or self._columns is None
+        frame = as_frame(X, "X") if named else None
+        # This compares the names, and the number of columns, in scikit-learn's words.
+        shown = cloud.rows if frame is None else frame.to_native()
+        validate_data(self, shown, reset=False, skip_check_array=True)
+        return cloud.aligned(self._columns)
 
     def _on_blocks(self, method: str, X: Any, row_shape: tuple[int, ...]) -> Any:
         """If X is a Dask array, `method` applied lazily to each block of rows. Otherwise None."""
         if not (hasattr(X, "__dask_graph__") and hasattr(X, "map_blocks")):
             return None
-        import dask
-        import dask.array as da
-
         if X.ndim != 2 or X.shape[1] != self.n_features_in_:
             raise ValueError(f"X must have shape (n, {self.n_features_in_}), but has {X.shape}")
         # One key holds the model, so that each worker fetches it once and builds one index.
@@ -67,29 +84,22 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         return da.blockwise(
             _apply,
             "i" + axes,
-            model,
-            None,
-            method,
-            None,
-            row_shape,
-            None,
-            X,
-            "ij",
+            *(model, None, method, None, row_shape, None, X, "ij"),
             new_axes=dict(zip(axes, row_shape, strict=True)),
             concatenate=True,
             meta=np.empty((0,) * (1 + len(axes))),
         )
 
-    def __getstate__(self) -> dict[str, Any]:
-        state = {name: value for name, value in vars(self).items() if name not in self._rebuilt}
-        return state | {"_format": STORED_FORMAT}
+    def _to_stored(self) -> State:
+        """The attributes are the parameters, and whatever scikit-learn or the user has added."""
+        attributes = dict(vars(self))
+        state, columns = attributes.pop("_state", None), attributes.pop("_columns", None)
+        for derived in () if state is None else state.attributes():
+            attributes.pop(derived, None)
+        return {"attributes": attributes, "columns": columns, "fit": state and state.to_stored()}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if state.pop("_format") > STORED_FORMAT:
-            raise ValueError("this estimator was stored by a later pymanifold: upgrade to load it")
-        self.__dict__.update(state)
-        if self.__sklearn_is_fitted__():
-            self._build()
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_points")
+    def _from_stored(self, state: State) -> None:
+        self.__dict__.update(state["attributes"])
+        if state["fit"] is not None:
+            self._state = self._state_type.from_stored(state["fit"])
+            self.__dict__.update(self._state.attributes(), _columns=state["columns"])

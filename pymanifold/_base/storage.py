@@ -8,8 +8,11 @@ from importlib import import_module
 from typing import Any
 
 import numpy as np
+lazy from scipy.sparse import csr_array
 
-lazy from . import format_1
+from .._types import Rows
+from .arrays import is_sparse
+lazy from .format_1 import migrate
 
 STORED_FORMAT = 2
 
@@ -23,6 +26,19 @@ def _blank(kind: str | type) -> Any:
 
 
 _blank.__module__ = "pymanifold"
+
+
+def to_plain(rows: Rows) -> Any:
+    """Sparse rows as their arrays, so that loading does not depend on SciPy's own pickles."""
+    if not is_sparse(rows):
+        return rows
+    return {name: getattr(rows, name) for name in ("data", "indices", "indptr", "shape")}
+
+
+def from_plain(stored: Any) -> Rows:
+    if not isinstance(stored, dict):
+        return stored
+    return csr_array((stored["data"], stored["indices"], stored["indptr"]), shape=stored["shape"])
 
 
 class Stored:
@@ -49,7 +65,7 @@ class Stored:
             raise ValueError(
                 f"this {type(self).__name__} was stored by a later pymanifold: upgrade to load it"
             )
-        self._from_stored(format_1.migrate(type(self), state) if version == 1 else state)
+        self._from_stored(migrate(type(self), state) if version == 1 else state)
 
 
 class Result(Stored):

@@ -1,4 +1,4 @@
-"""Validation of what users pass. Kernels trust whatever has been through here."""
+"""Checks of single arguments. Each error names the argument and what it held."""
 
 import math
 from collections.abc import Collection
@@ -6,93 +6,82 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
+lazy from scipy.sparse import csr_array
 
-from .._kernels import kernels
 from .._types import Bools, Floats, Sparse
+from .arrays import is_sparse, magnitude
+from .frames import as_frame
 
 MOST_POINTS = 2**31 - 2  # points are named by 32-bit integers
-EPSILON = 2.0**-52
-_FLOAT = np.dtype(float)
-_NARROW_PRECISIONS = {"e": 2.0**-10, "f": 2.0**-23}  # by dtype.char
 
 
-def is_sparse(value: object) -> bool:
-    return hasattr(value, "tocsr")
+class _NotNumbersError(ValueError, TypeError):
+    """scikit-learn expects a TypeError where the rest of this library raises a ValueError."""
 
 
-def refuse_unreadable(value: Any, name: str) -> None:
-    """Refuse masked entries, text and dates, which NumPy would quietly turn into numbers."""
+def _numbers(value: Any, name: str) -> Floats:
+    """Refuses masked entries, text and dates, which NumPy would quietly turn into numbers."""
+    if is_sparse(value):
+        raise ValueError(f"{name} is sparse, and a dense array is needed here: use .toarray()")
     if hasattr(value, "mask") and np.ma.is_masked(value):
         raise ValueError(
             f"{name} is a masked array with {value.mask.sum()} masked entries: "
             "fill them, or drop their rows"
         )
-    if hasattr(value, "columns") and hasattr(value, "iloc"):
-        for position, (label, dtype) in enumerate(value.dtypes.items()):
-            if dtype.kind not in "biufc":
-                refuse_unreadable(value.iloc[:, position].to_numpy(), f"column {label!r} of {name}")
-    elif not is_sparse(value):
-        try:
-            array = np.asarray(value)
-        except ValueError as error:
-            raise ValueError(f"the rows of {name} must all have one length") from error
-        kind = array.dtype.kind
-        if kind in "SUT" or (kind == "O" and any(isinstance(v, str | bytes) for v in array.flat)):
-            raise ValueError(f"{name} holds text: drop it, or encode it as numbers")
-        if kind in "mMV":
-            raise ValueError(
-                f"{name} holds dates or records ({array.dtype}): convert it to numbers"
-            )
-
-
-def _converted(value: Any, name: str) -> Floats:
-    if isinstance(value, float) or (type(value) is int and abs(value) < 2**63):
-        return np.array(value, float)
-    refuse_unreadable(value, name)
-    if is_sparse(value):
-        raise ValueError(f"{name} is sparse, and this function needs a dense array: use .toarray()")
-    array = np.asarray(value)
-    if array.dtype.kind == "c":
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise ValueError(f"the rows of {name} must all have one length") from error
+    kind = array.dtype.kind
+    if kind in "SUT" or (kind == "O" and any(isinstance(v, str | bytes) for v in array.flat)):
+        raise ValueError(f"{name} holds text: drop it, or encode it as numbers")
+    if kind in "mMV":
+        raise ValueError(f"{name} holds dates or records ({array.dtype}): convert it to numbers")
+    if kind == "c":
         raise ValueError(
-            f"{name} is complex: give its real and imaginary parts as separate columns"
+            f"Complex data not supported: give the real and imaginary parts of {name} as columns"
         )
     try:
         return np.require(array, np.float64, ["C", "A", "E"])
     except (TypeError, ValueError) as error:
-        raise ValueError(f"{name} holds missing values or other non-numbers: {error}") from error
+        raise _NotNumbersError(
+            f"{name} holds missing values, dates or other non-numbers: {error}"
+        ) from error
 
 
-def magnitude(values: Floats) -> float:
-    return kernels().magnitude(values.ravel())
+def _frame_numbers(frame: Any, name: str) -> Floats:
+    array = np.empty(frame.shape, order="F")
+    for place, column in enumerate(frame.iter_columns()):
+        values = _numbers(column.to_numpy(), f"column {column.name!r} of {name}")
+        if values.ndim > 1:
+            raise ValueError(f"column {column.name!r} of {name} holds lists: give each a column")
+        array[:, place] = values
+    return np.ascontiguousarray(array)
 
 
-def finite_magnitude(values: Floats, name: str) -> float:
-    if not math.isfinite(largest := magnitude(values)):
-        where = np.argwhere(~np.isfinite(np.atleast_1d(values)))[0]
-        what = "NaN" if np.isnan(np.atleast_1d(values)[tuple(where)]) else "infinity"
+def as_floats(value: object, name: str) -> Floats:
+    """A finite, C-contiguous float64 array of any shape. It may share memory with `value`."""
+    frame = as_frame(value, name)
+    array = _numbers(value, name) if frame is None else _frame_numbers(frame, name)
+    if not math.isfinite(magnitude(array)):
+        where = np.argwhere(~np.isfinite(np.atleast_1d(array)))[0]
+        what = "NaN" if np.isnan(np.atleast_1d(array)[tuple(where)]) else "infinity"
         raise ValueError(f"{name} contains {what}, first in row {where[0]}: drop or fill such rows")
-    return largest
-
-
-def as_floats(value: Any, name: str, *, scan: bool = True) -> Floats:
-    """A finite, C-contiguous float64 array of any shape. It may share memory with `value`.
-
-    A caller that will take its `finite_magnitude` saves a pass by turning `scan` off.
-    """
-    plain = type(value) is np.ndarray and value.dtype is _FLOAT and value.flags.carray
-    array: Floats = value if plain else _converted(value, name)
-    if scan:
-        finite_magnitude(array, name)
     return array
 
 
 def _check_shape(shape: tuple[int, ...], name: str, columns: int | None) -> None:
+    # scikit-learn's estimator checks look for parts of these messages.
     if 0 in shape:
-        raise ValueError(f"{name} is empty: it has shape {shape}")
+        what = "feature(s)" if shape[0] else "sample(s)"
+        raise ValueError(
+            f"{name} is empty: it has 0 {what} (shape={shape}) while a minimum of 1 is required."
+        )
     if len(shape) != 2:
         raise ValueError(
-            f"{name} must be 2-D, with one point in each row, but has shape {shape}: "
-            "use reshape(-1, 1) for points on a line, or reshape(1, -1) for one point"
+            f"{name} must be 2-D, with one point in each row, but has shape {shape}. Reshape your "
+            "data: use reshape(-1, 1) for points on a line, or reshape(1, -1) for one point"
         )
     if columns is not None and shape[1] != columns:
         raise ValueError(f"{name} must have {columns} columns, but has {shape[1]}")
@@ -100,40 +89,35 @@ def _check_shape(shape: tuple[int, ...], name: str, columns: int | None) -> None
         raise ValueError(f"{name} has {shape[0]:,} rows, and the limit is {MOST_POINTS:,}")
 
 
-def as_points(
-    value: Any, name: str = "X", columns: int | None = None, *, scan: bool = True
-) -> Floats:
-    points = as_floats(value, name, scan=scan)
+def as_points(value: ArrayLike, name: str = "X", columns: int | None = None) -> Floats:
+    points = as_floats(value, name)
     if columns == 1 and points.ndim == 1:
         points = points[:, None]
     _check_shape(points.shape, name, columns)
     return points
 
 
-def as_rows(
-    value: Any, name: str = "X", columns: int | None = None, *, scan: bool = True
-) -> Floats | Sparse:
-    """Like `as_points`, but sparse input stays sparse, as a canonical copy."""
-    if not is_sparse(value):
-        return as_points(value, name, columns, scan=scan)
-    from scipy.sparse import csr_array
-
+def as_sparse_rows(value: Sparse, name: str = "X", columns: int | None = None) -> Sparse:
+    """A finite float64 copy in canonical CSR form."""
     _check_shape(value.shape, name, columns)
     rows = csr_array(value, copy=True)
-    rows.data = as_floats(rows.data, f"the stored entries of {name}")
+    rows.check_format()  # the kernels trust the indices
+    rows.data = _numbers(rows.data, name)
     rows.sum_duplicates()
+    if not math.isfinite(magnitude(rows.data)):
+        row = np.searchsorted(rows.indptr, np.isfinite(rows.data).argmin(), "right") - 1
+        raise ValueError(f"{name} contains NaN or infinity, first in row {row}: drop such rows")
     return rows
 
 
-def storage_precision(value: Any) -> float:
-    """The relative rounding of the type that the coordinates came in."""
-    if hasattr(value, "columns"):
-        return max(map(_precision, value.dtypes))
-    return _precision(getattr(value, "dtype", None))
-
-
-def _precision(dtype: Any) -> float:
-    return _NARROW_PRECISIONS.get(getattr(dtype, "char", ""), EPSILON)
+def as_targets(y: ArrayLike, n: int) -> Floats:
+    targets = as_floats(y, "y")
+    if targets.ndim not in (1, 2) or len(targets) != n or not targets.size:
+        raise ValueError(
+            f"X has {n} rows, so y must have shape ({n},) or ({n}, targets), "
+            f"but has {targets.shape}"
+        )
+    return targets
 
 
 def as_count(value: Any, name: str, low: int = 1, high: int | None = None, why: str = "") -> int:
@@ -163,7 +147,17 @@ def as_choice(value: Any, name: str, choices: Collection[str]) -> str:
     return value
 
 
-def as_mask(value: Any, name: str, length: int) -> Bools:
+def as_neighbor_count(k: Any, name: str, n: int, own: bool = True) -> int:
+    why = f"there are {n} points" + (", and none is its own neighbour" if own else "")
+    return as_count(k, name, 1, n - own, why)
+
+
+def is_auto(value: Any, name: str) -> bool:
+    """Whether an argument that takes a number or "auto" is the latter."""
+    return isinstance(value, str) and bool(as_choice(value, name, ("auto",)))
+
+
+def as_mask(value: ArrayLike | None, name: str, length: int) -> Bools:
     mask = np.asarray(value)
     if mask.dtype != bool or mask.shape != (length,):
         raise ValueError(
@@ -173,7 +167,7 @@ def as_mask(value: Any, name: str, length: int) -> Bools:
     return mask
 
 
-def as_sample_weight(value: Any, length: int) -> Floats:
+def as_sample_weight(value: ArrayLike | None, length: int) -> Floats:
     if value is None:
         return np.ones(length)
     weights = as_floats(value, "sample_weight")
@@ -182,13 +176,3 @@ def as_sample_weight(value: Any, length: int) -> Floats:
     if weights.min() < 0 or weights.max() == 0:
         raise ValueError("sample_weight must be non-negative, and the weights must not all be zero")
     return np.broadcast_to(weights, length)
-
-
-def safe_scale(largest: float) -> float:
-    """A power of two, and so exact, that keeps squares and their sums far from over- and underflow.
-
-    It is 1 for ordinary data. Huge data is left large, to make room for its small differences.
-    """
-    if largest == 0 or 2.0**-100 < largest < 2.0**200:
-        return 1.0
-    return math.ldexp(1.0, min(1000, (200 if largest > 1 else 0) - math.frexp(largest)[1]))

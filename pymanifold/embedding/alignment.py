@@ -1,7 +1,7 @@
-"""The costs of the patch methods. Each is a sum of small blocks, one for each neighbourhood."""
+"""The cost matrix of the patch methods: a sum of small blocks, one for each neighbourhood."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
 
@@ -10,21 +10,70 @@ from .._base.progress import report
 from .._kernels import kernels
 from .._kernels.threads import map_chunks, serial_blas
 from .._types import Floats, Ints, Sparse
-from ..geometry.pca import patch_components, patch_variances
+from ..geometry.pca import patch_variances
 from ..neighbors.pattern import Pattern
-from ..neighbors.spaces import Space
-from ..weights.barycentric import Ridge, table_weights
+from ..neighbors.space import Coordinates, Space
+from ..weights.barycentric import Ridge, residual_matrix
+from .blocks import hessian_blocks, ltsa_blocks, modified_blocks
+from .graph import Graph
+from .settings import Settings
 
 _BATCH_ENTRIES = 2**22  # of blocks held at once
 _TASK_ENTRIES = 2**16
+_THICK = 4  # times the typical thickness, at which an estimated patch counts half
+_EVEN_WEIGHTS = Ridge(0.0, 0.1)  # so large that no two points can rest on each other alone
+_HIGHER_ORDERS = 0.1  # what the stiffer Hessian cost charges for more than quadratic terms
 
 
-class Patch(NamedTuple):
-    """Neighbourhoods of one size, as the kernels read them. Each has its own point first."""
+def alignment_matrices(
+    space: Space, graph: Graph, settings: Settings, ridge: Ridge, residual: Sparse
+) -> Iterator[Sparse]:
+    """The method's cost, and then stiffer ones, for when a few points can move almost for free.
 
-    points: Floats
-    centres: Floats
-    members: Ints
+    That happens where they share all their patches, and so set those patches' tangents.
+    """
+    dim, outlying = settings.dim, graph.outlying
+    if settings.method == "ltsa":
+        forms = [partial(ltsa_blocks, dim)]
+    elif settings.method == "hessian":
+        forms = [partial(hessian_blocks, dim, settings.hessian_tol, r) for r in (0, _HIGHER_ORDERS)]
+    else:
+        thickness = _typical_thickness(space, graph.pattern, dim)
+        forms = [partial(modified_blocks, dim, thickness, ridge, settings.modified_tol)]
+    if space.missing_share(graph.pattern):
+        typical = _typical_thickness(space, graph.pattern, dim)
+        forms = [partial(_discount_thick, blocks, dim, typical) for blocks in forms]
+    # An outlying point's patch would take the way to it for a tangent. Its weights hold it instead.
+    patches = (
+        graph.pattern.where(~outlying[graph.pattern.rows]) if outlying.any() else graph.pattern
+    )
+    for blocks in forms:
+        cost = _sum_over_patches(space, patches, blocks)
+        yield _held(cost, residual[outlying]) if outlying.any() else cost
+    yield _held(cost, residual_matrix(space, graph.pattern, _EVEN_WEIGHTS))
+
+
+def _held(cost: Sparse, residual: Sparse) -> Sparse:
+    """With standard LLE's cost for these rows of I - W."""
+    return (cost + residual.T @ residual).tocsr()
+
+
+def _discount_thick(
+    fill_blocks: Callable[[Coordinates, Floats], None],
+    dim: int,
+    typical: float,
+    patch: Coordinates,
+    out: Floats,
+) -> None:
+    """A patch whose missing distances were estimated badly is unusually thick, and counts less."""
+    fill_blocks(patch, out)
+    out /= 1 + (_thickness(patch, dim) / (_THICK * typical + 1e-5))[:, None, None] ** 2
+
+
+def _thickness(patch: Coordinates, dim: int) -> Floats:
+    """The ratio of normal to tangent variance."""
+    variances = patch_variances(patch.points, patch.members[:, 1:], centres=patch.centres)
+    return np.asarray(variances[:, dim:].sum(axis=1) / variances[:, :dim].sum(axis=1))
 
 
 def _batches(pattern: Pattern) -> Iterator[Ints]:
@@ -33,9 +82,9 @@ def _batches(pattern: Pattern) -> Iterator[Ints]:
         yield np.column_stack([rows, members[~own].reshape(len(rows), -1)])
 
 
-def _each_patch(space: Space, members: Ints, work: Callable[[Patch, slice], None]) -> None:
+def _each_patch(space: Space, members: Ints, work: Callable[[Coordinates, slice], None]) -> None:
     def run(part: slice) -> None:
-        work(Patch(*space.patches(space.rows, members[part, 0], members[part])), part)
+        work(space.coordinates(space.rows, members[part, 0], members[part]), part)
 
     map_chunks(run, len(members), _TASK_ENTRIES // members.shape[1] ** 2 * 4 + 1)
 
@@ -50,8 +99,8 @@ def _sum_blocks(members: Ints, blocks: Floats, n: int) -> Sparse:
 
 
 @serial_blas()
-def alignment(
-    space: Space, pattern: Pattern, fill_blocks: Callable[[Patch, Floats], None]
+def _sum_over_patches(
+    space: Space, pattern: Pattern, fill_blocks: Callable[[Coordinates, Floats], None]
 ) -> Sparse:
     """The sum over all neighbourhoods. `fill_blocks` writes the blocks of a batch."""
     n, largest = len(space), float(pattern.counts.max())
@@ -70,96 +119,11 @@ def alignment(
     return sum(sums[1:], sums[0])
 
 
-def _unit_rows(rows: Floats, least: float = 0.0) -> Floats:
-    """Normalise along the last axis. Rows no longer than `least` become zero."""
-    lengths = np.sqrt(np.einsum("...k,...k->...", rows, rows))[..., None]
-    return np.asarray(rows / np.where(lengths > least, lengths, np.inf))
-
-
-def _affine_functions(patch: Patch, dim: int) -> Floats:
-    """Orthonormal rows: the constant, then the tangent coordinates."""
-    count, k = patch.members.shape
-    axes = min(dim, k, patch.points.shape[1])
-    scores = patch_components(patch.points, patch.members, axes).scores
-    functions = np.concatenate([np.full((count, 1, k), k**-0.5), _unit_rows(scores)], axis=1)
-    # A thin direction is computed loosely, and the blocks must annihilate constants exactly.
-    return _orthonormalized(functions, 1, 0.5)
-
-
-def _orthonormalized(functions: Floats, first: int, least: float) -> Floats:
-    for i in range(first, functions.shape[1]):
-        row, earlier = functions[:, i], functions[:, :i]
-        row -= np.einsum("pj,pjk->pk", np.einsum("pjk,pk->pj", earlier, row), earlier)
-        row[:] = _unit_rows(row, least)
-    return functions
-
-
-def ltsa_blocks(dim: int, patch: Patch, out: Floats) -> None:
-    """Penalise all that is not affine in the tangent coordinates."""
-    affine = _affine_functions(patch, dim)
-    np.matmul(affine.mT, -affine, out=out)
-    np.einsum("pii->pi", out)[:] += 1
-
-
-def hessian_blocks(dim: int, tolerance: float, rest: float, patch: Patch, out: Floats) -> None:
-    """Penalise the d (d + 1) / 2 quadratic parts, and all higher ones by the share `rest`."""
-    affine = _affine_functions(patch, dim)
-    i, j = np.triu_indices(affine.shape[1] - 1)
-    quadratic = _unit_rows(affine[:, 1 + i] * affine[:, 1 + j])
-    functions = np.concatenate([affine, quadratic], axis=1)
-    for least in (max(tolerance, 1e-8), 0.5):  # twice, as the first pass leaves some rounding
-        _orthonormalized(functions, affine.shape[1], least)
-    hessian = functions[:, affine.shape[1] :]
-    np.matmul(hessian.mT, hessian.copy(), out=out)
-    if rest:
-        out += rest * (np.eye(out.shape[1]) - functions.mT @ functions)
-
-
 @serial_blas()
-def typical_thickness(space: Space, pattern: Pattern, dim: int) -> float:
-    """Modified LLE's eta: the median ratio of normal to tangent variance."""
+def _typical_thickness(space: Space, pattern: Pattern, dim: int) -> float:
+    """The median, which is modified LLE's eta."""
     ratios: list[Floats] = []
-
-    def measure(patch: Patch, part: slice) -> None:
-        variances = patch_variances(patch.points, patch.members[:, 1:], centres=patch.centres)
-        ratios.append(variances[:, dim:].sum(axis=1) / variances[:, :dim].sum(axis=1))
-
     for members in _batches(pattern):
-        _each_patch(space, members, measure)
+        _each_patch(space, members, lambda patch, _: ratios.append(_thickness(patch, dim)))
     # The median patch itself must fall on one side, whatever the rounding.
     return float(np.median(np.concatenate(ratios))) * (1 - 1e-9)
-
-
-def modified_blocks(
-    dim: int, thickness: float, ridge: Ridge, tolerance: float, patch: Patch, out: Floats
-) -> None:
-    """Zhang and Wang's several weight vectors, one for each nearly null direction of a patch.
-
-    With P the projector on those s directions, v = P 1 / alpha and u = (1 - alpha) w, the weights
-    W have W W' = P + v u' + u v' + s u u' and W 1 = v + s u. No basis of P is needed.
-    """
-    neighbors = patch.members[:, 1:]
-    k = neighbors.shape[1]
-    rank = min(k, patch.points.shape[1])
-    variances, scores, _ = patch_components(patch.points, neighbors, rank, centres=patch.centres)
-    leading = variances.cumsum(axis=1)
-    # A direction is kept while what lies beyond the ones before it is not thin.
-    wide = np.column_stack(
-        [
-            np.ones(len(leading), bool),
-            leading[:, -1:] - leading[:, :-1] >= thickness * leading[:, :-1],
-        ]
-    )
-    wide &= (variances > 0) & (np.arange(rank) < k - 1)
-    kept = _orthonormalized(_unit_rows(scores) * wide[..., None], 1, 0.5)
-    s = k - wide.sum(axis=1, keepdims=True)
-    ones = 1 - np.einsum("pr,prk->pk", kept.sum(axis=2), kept)
-    alpha = np.sqrt(np.einsum("pk,pk->p", ones, ones)[:, None] / s)
-    v = ones / np.where(alpha > max(tolerance, 1e-8), alpha, np.inf)
-    u = (1 - alpha) * table_weights(patch.points, patch.centres, neighbors, ridge)
-    totals = v + s * u
-    left = np.concatenate([-kept, v[:, None], u[:, None]], axis=1)
-    right = np.concatenate([kept, u[:, None], totals[:, None]], axis=1)
-    out[:, 1:, 1:] = left.mT @ right
-    np.einsum("pii->pi", out)[:, 1:] += 1
-    out[:, 0, 0], out[:, 0, 1:], out[:, 1:, 0] = s[:, 0], -totals, -totals

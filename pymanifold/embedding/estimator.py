@@ -2,64 +2,116 @@
 
 from typing import Any, Self, cast
 
-import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils.validation import check_is_fitted
+lazy from matplotlib.axes import Axes
+lazy from sklearn.neighbors import NearestNeighbors
 
 from .._base import plot
+from .._base.cloud import Cloud
+from .._base.errors import plain_errors
 from .._base.estimator import Estimator
 from .._base.progress import progress_bar
-from .._base.validation import as_choice, as_points, storage_precision
+from .._base.validation import as_choice
 from .._kernels.threads import limit_threads
-from .._types import Floats, Sparse
-from ..neighbors.pattern import Pattern
-from ..neighbors.spaces import DenseSpace, Rows
-from ..weights.barycentric import Ridge
-from .fit import Fit, Settings, in_metric, measured_space
-from .out_of_sample import Reach, carry, distance_to_data, shared_neighbors
-from .selection import JUDGED_NEIGHBORS
+from .._types import Floats, MatrixLike, Sparse
+from .fit import fit_embedding
+from .settings import Settings
+from .state import FittedEmbedding
 
 _ALGORITHMS = ("auto", "brute", "kd_tree", "ball_tree")
 
 
-class LocallyLinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # type: ignore[misc]
+class LocallyLinearEmbedding(
+    ClassNamePrefixFeaturesOutMixin,  # type: ignore[misc]
+    TransformerMixin,  # type: ignore[misc]
+    Estimator[FittedEmbedding],
+):
     """Unroll data that lies on a manifold. It takes the place of scikit-learn's class.
 
-    Args:
-        n_neighbors: The size of a neighbourhood. "auto" tries up to three, and keeps the first
-            that lays the data flat.
-        n_components: The number of coordinates to find.
-        reg: The ridge of each local fit, as a share of its trace.
-        eigen_solver: "auto" and "arpack" use a sparse factorisation, "dense" a dense one. All
-            give the same embedding.
-        tol: The relative accuracy of the eigenvectors.
-        max_iter: The most restarts of the eigenvalue iteration.
-        method: "standard", "modified", "hessian" or "ltsa".
-        hessian_tol: For "hessian": a quadratic term that a patch pins down less well is dropped.
-        modified_tol: For "modified": the least alpha that is not treated as zero.
-        neighbors_algorithm: Accepted for scikit-learn's sake. The search is exact, and picks its
-            own structure.
-        random_state: Accepted for scikit-learn's sake. Nothing is random.
-        n_jobs: Threads. By default all.
-        eps: Use open balls of this radius in the metric, if `n_neighbors` is "auto". Otherwise it
-            only sets c.
-        c: A fixed ridge in place of `reg`: a number, or "paper" for n * eps**(dim + 3).
-        dim: The dimension of the manifold, by default `n_components`. A closed loop has dim 1
-            and needs 2 components.
-        metric: "euclidean", "cosine" or "precomputed".
-        verbose: Show a progress bar.
+    Parameters
+    ----------
+    n_neighbors : int or "auto"
+        The size of a neighbourhood. "auto" tries up to three, and keeps the first that lays the
+        data flat.
+    n_components : int
+        The number of coordinates to find.
+    reg : float
+        The ridge of each local fit, as a share of its trace.
+    eigen_solver : {"auto", "arpack", "dense"}
+        The first two use a sparse factorisation. All give the same embedding.
+    tol : float
+        The relative accuracy of the eigenvectors.
+    max_iter : int
+        The most restarts of the eigenvalue iteration.
+    method : {"standard", "modified", "hessian", "ltsa"}
+        The cost that the coordinates minimise.
+    hessian_tol : float
+        For "hessian": a quadratic term that a patch pins down less well is dropped.
+    modified_tol : float
+        For "modified": the least alpha that is not treated as zero.
+    neighbors_algorithm : {"auto", "brute", "kd_tree", "ball_tree"}
+        Accepted for scikit-learn's sake. The search is exact, and picks its own structure.
+    random_state : object
+        Accepted for scikit-learn's sake. Nothing is random.
+    n_jobs : int, optional
+        Threads. By default all.
+    eps : float, optional
+        Use open balls of this radius in the metric, if `n_neighbors` is "auto". Otherwise it only
+        sets c.
+    c : float or "paper", optional
+        A fixed ridge in place of `reg`. "paper" is n * eps**(dim + 3).
+    dim : int, optional
+        The dimension of the manifold, by default `n_components`. A closed loop has dim 1 and needs
+        2 components.
+    metric : {"euclidean", "cosine", "precomputed"}
+        The distance between rows.
+    verbose : bool
+        Show a progress bar.
 
-    Attributes:
-        embedding_: The coordinates, of shape (n, n_components).
-        eigenvalues_: The cost of each coordinate.
-        reconstruction_error_: Their sum.
-        weights_: W, a sparse (n, n) matrix. Of equal rows, only the first is leaned on.
-        labels_: The piece of the data that each row is in, 0 being the largest.
-        n_neighbors_: The size of a neighbourhood or, if they vary, the median.
-        nbrs_: A scikit-learn `NearestNeighbors` on the training rows.
+    Attributes
+    ----------
+    embedding_ : ndarray of shape (n, n_components)
+        The coordinates.
+    eigenvalues_ : ndarray of shape (n_components,)
+        The cost of each coordinate.
+    reconstruction_error_ : float
+        Their sum.
+    weights_ : csr_array of shape (n, n)
+        W. Of equal rows, only the first is used as a neighbour.
+    labels_ : ndarray of shape (n,)
+        The piece of the data that each row is in, 0 being the largest.
+    n_neighbors_ : int
+        The size of a neighbourhood or, if they vary, the median.
+    estimated_share_ : float
+        Of the distances within neighbourhoods, the share that a sparse precomputed X left out.
+    nbrs_ : NearestNeighbors
+        scikit-learn's search, on the training rows.
+
+    References
+    ----------
+    Roweis and Saul, "Nonlinear dimensionality reduction by locally linear embedding", Science 290,
+    2000.
+
+    Zhang and Wang, "MLLE: modified locally linear embedding using multiple weights", NIPS 2006.
+
+    Donoho and Grimes, "Hessian eigenmaps", PNAS 100, 2003.
+
+    Zhang and Zha, "Principal manifolds and nonlinear dimensionality reduction via tangent space
+    alignment", SIAM Journal on Scientific Computing 26, 2004.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pymanifold as pm
+    >>> t = np.linspace(0, 9, 400)
+    >>> model = pm.LocallyLinearEmbedding(n_components=1, method="ltsa")
+    >>> unrolled = model.fit_transform(np.c_[np.cos(t), np.sin(t), t / 3])
+    >>> print(abs(np.corrcoef(unrolled[:, 0], t)[0, 1]).round(3))
+    1.0
     """
 
-    _rebuilt = ("_space", "_embedded")
+    _state_type = FittedEmbedding
 
     def __init__(
         self,
@@ -74,7 +126,7 @@ class LocallyLinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         hessian_tol: float = 1e-4,
         modified_tol: float = 1e-12,
         neighbors_algorithm: str = "auto",
-        random_state: Any = None,
+        random_state: object = None,
         n_jobs: int | None = None,
         eps: float | None = None,
         c: float | str | None = None,
@@ -100,126 +152,108 @@ class LocallyLinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         self.metric = metric
         self.verbose = verbose
 
-    def _queries(self, X: Any) -> Rows:
-        rows = in_metric(self._read(X, fitting=False), self._metric, square=False)
-        merged = self._metric == "precomputed" and len(self._kept) < rows.shape[1]
-        return rows[:, self._kept] if merged else rows
-
-    def _keep(self, fit: Fit) -> None:
-        distinct, found, (self.n_neighbors_, self._radius, self._dim), self.embedding_ = fit
-        self._space, self._points = distinct.space, distinct.space.rows
-        self._kept, self._copies = distinct.kept, distinct.labels
-        self._embedded, self._coordinates = DenseSpace(found.coordinates), found.coordinates
-        self._residual, self._ridge_terms = found.matrix, tuple(found.ridge)
-        self._metric, self._n_features_out = self.metric, found.coordinates.shape[1]
-        self.labels_ = found.graph.pieces[distinct.labels]
-        self.eigenvalues_ = found.eigenvalues
-        self.reconstruction_error_ = float(found.eigenvalues.sum())
-
-    def fit(self, X: Any, y: Any = None, neighbors: Any = None) -> Self:
+    @plain_errors
+    def fit(self, X: MatrixLike, y: object = None, neighbors: MatrixLike | None = None) -> Self:
         """Embed X.
 
-        Args:
-            X: Points, dense or sparse, or their distances for `metric="precomputed"`.
-            y: Ignored.
-            neighbors: A ready graph to use: a sparse (n, n) matrix whose stored entries are the
-                links, or indices of shape (n, k).
+        Parameters
+        ----------
+        X : array_like or sparse matrix of shape (n, D)
+            The points, or their (n, n) distances for `metric="precomputed"`.
+        y : None
+            Ignored.
+        neighbors : sparse matrix of shape (n, n) or integer array_like of shape (n, k), optional
+            A ready graph to use: the stored entries, or the indices, in which -1 pads a short row.
         """
         as_choice(self.neighbors_algorithm, "neighbors_algorithm", _ALGORITHMS)
         with limit_threads(self.n_jobs), progress_bar(self.verbose):
-            rows = self._read(X, fitting=True, least=2)
-            fit = Settings.among(vars(self)).fit(rows, storage_precision(X), neighbors)
-            self._keep(fit)
-        fit.warn_of_repairs()
+            cloud = self._read_training(X, sparse=True)
+            state = fit_embedding(cloud, Settings.read(vars(self), cloud.rows.shape), neighbors)
+        self._adopt(state, cloud)
         return self
 
-    def _build(self) -> None:
-        self._space = measured_space(self._points, self._metric)
-        self._embedded = DenseSpace(self._coordinates)
-
-    def fit_transform(self, X: Any, y: Any = None, neighbors: Any = None) -> Floats:
-        """Embed X, and return a copy of `embedding_`."""
-        return self.fit(X, neighbors=neighbors).embedding_.copy()
+    def fit_transform(
+        self, X: MatrixLike, y: object = None, neighbors: MatrixLike | None = None
+    ) -> Floats:
+        """As `fit`, and return a copy of `embedding_`."""
+        return self.fit(X, neighbors=neighbors)._state.embedding.copy()
 
     @property
     def weights_(self) -> Sparse:
-        check_is_fitted(self)
-        pattern = Pattern.of_matrix(self._residual)
-        others = pattern.indices != pattern.rows
-        indptr, columns = pattern.where(others)
-        weights = Pattern(indptr, self._kept[columns].astype(np.int32))
-        return weights.to_csr(-self._residual.data[others], len(self._copies))[self._copies]
+        return self._fitted().weights()
 
     @property
-    def nbrs_(self) -> Any:
-        from sklearn.neighbors import NearestNeighbors
-
-        check_is_fitted(self)
-        rows = self._points[self._copies]
-        return NearestNeighbors(
-            n_neighbors=self.n_neighbors_,
+    def nbrs_(self) -> NearestNeighbors:
+        state = self._fitted()
+        search = NearestNeighbors(
+            n_neighbors=state.k,
             algorithm=self.neighbors_algorithm,
-            metric=self._metric,
+            metric=state.metric,
             n_jobs=self.n_jobs,
-        ).fit(rows[:, self._copies] if self._metric == "precomputed" else rows)
+        )
+        return search.fit(state.training_rows())
 
-    def _place(self, rows: Rows) -> Floats:
-        reach = Reach(self.n_neighbors_, self._radius, self._dim)
-        pieces, ridge = self.labels_[self._kept], Ridge(*self._ridge_terms)
-        return carry(self._space, rows, self._coordinates, pieces, ridge, reach)
-
-    def transform(self, X: Any) -> Floats:
+    @plain_errors
+    def transform(self, X: MatrixLike) -> Floats:
         """Place new points. Training rows get exactly their `embedding_`.
 
-        A Dask array gives a lazy result.
+        Parameters
+        ----------
+        X : array_like or sparse matrix of shape (q, D)
+            The points. A Dask array gives a lazy result.
+
+        Returns
+        -------
+        ndarray of shape (q, n_components)
+            Their coordinates.
         """
-        check_is_fitted(self)
-        if (lazy := self._on_blocks("transform", X, (self._n_features_out,))) is not None:
-            return cast(Floats, lazy)
+        state = self._fitted()
+        if (blocks := self._on_blocks("transform", X, state.eigenvalues.shape)) is not None:
+            return cast(Floats, blocks)
         with limit_threads(self.n_jobs):
-            return self._place(self._queries(X))
+            return state.transform(self._read_queries(X, sparse=True))
 
-    def inverse_transform(self, X: Any) -> Floats:
-        """Points of the data space for these coordinates. With "cosine" they are directions."""
-        check_is_fitted(self)
-        if self._metric == "precomputed":
-            raise ValueError(
-                "inverse_transform needs coordinates, which metric='precomputed' does not give"
-            )
+    @plain_errors
+    def inverse_transform(self, X: ArrayLike) -> Floats:
+        """Points of the data space for these coordinates. With "cosine" they are directions.
+
+        Parameters
+        ----------
+        X : array_like of shape (q, n_components)
+            The coordinates.
+
+        Returns
+        -------
+        ndarray of shape (q, D)
+            Each column stays within its range in the training rows, or a twentieth beyond.
+        """
+        state = self._fitted()
         with limit_threads(self.n_jobs):
-            placed, pieces = as_points(X, columns=self._n_features_out), self.labels_[self._kept]
-            return carry(
-                self._embedded,
-                placed,
-                self._points,
-                pieces,
-                Ridge(0.0, 1e-3),
-                Reach(self.n_neighbors_),
-            )
+            cloud = Cloud.read(X, width=len(state.eigenvalues))
+            return state.inverse_transform(cloud.aligned(tuple(self.get_feature_names_out())))
 
-    def score(self, X: Any, y: Any = None) -> float:
+    @plain_errors
+    def score(self, X: MatrixLike, y: object = None) -> float:
         """The share of each point's 10 nearest training rows that stay nearest in the embedding."""
-        check_is_fitted(self)
+        state = self._fitted()
         with limit_threads(self.n_jobs):
-            rows = self._queries(X)
-            return shared_neighbors(
-                self._space, rows, self._embedded, self._place(rows), JUDGED_NEIGHBORS
-            )
+            return state.score(self._read_queries(X, sparse=True))
 
-    def distance_to_data(self, X: Any) -> Floats:
+    @plain_errors
+    def distance_to_data(self, X: MatrixLike) -> Floats:
         """How far each point is from the sheet that the training rows span, in the units of X.
 
-        `transform` places any point. This tells which of them belong.
+        `transform` places any point. This tells which of them belong, as an array of shape (q,).
         """
-        check_is_fitted(self)
+        state = self._fitted()
         with limit_threads(self.n_jobs):
-            return distance_to_data(self._space, self._queries(X), self.n_neighbors_, self._dim)
+            return state.distance_to_data(self._read_queries(X, sparse=True))
 
-    def plot(self, color: Any = None, ax: Any = None) -> Any:
+    def plot(self, color: ArrayLike | None = None, ax: Axes | None = None) -> Axes:
         """Draw the first two coordinates, by default coloured by piece, and return the axes."""
-        check_is_fitted(self)
-        color = self.labels_ if color is None and self.labels_.any() else color
-        return plot.scatter(ax, self.embedding_, color, ["component 1", "component 2"])
+        state = self._fitted()
+        color = state.pieces[state.groups.labels] if color is None and state.pieces.any() else color
+        return plot.scatter(ax, state.embedding, color, ["component 1", "component 2"])
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,67 +1,72 @@
-"""Carrying new points between the data and its embedding."""
+"""Mapping new points between the data and its embedding (Saul and Roweis 2003, section 6)."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._base.arrays import row_norms
+from .._base.arrays import is_sparse, row_norms
 from .._kernels.threads import chunks
-from .._types import Floats, Ints
+from .._types import Floats, Ints, Rows
 from ..geometry.pca import patch_components
 from ..neighbors.pattern import Pattern
-from ..neighbors.spaces import Rows, Space, dense_rows
+from ..neighbors.space import Space, dense_rows
 from ..weights.barycentric import Ridge, query_weights
 
 _NEIGHBORS_AT_ONCE = 2**22
+_OVERSHOOT = 0.05  # of a column's range: the data's true extremes lie a little past a sample's
 
 
-class Reach(NamedTuple):
-    """The k nearest or, with a `radius`, that ball unless it is too empty to span `dim`."""
+class Interpolator(NamedTuple):
+    """Gives a query the combination of its neighbours' values that rebuilds it from them."""
 
+    space: Space
+    pieces: Ints
+    ridge: Ridge
     k: int
-    radius: float | None = None
-    dim: int = 0
+    radius: float | None = None  # use this ball instead, if it holds k points or more
 
+    def __call__(self, queries: Rows, values: Rows) -> Floats:
+        """A query that equals a point gets that point's value exactly."""
+        result = np.empty((queries.shape[0], values.shape[1]))
+        for part in chunks(len(result), _NEIGHBORS_AT_ONCE // self.k):
+            self._fill(queries[part], values, result[part])
+        return result
 
-def _blend(space: Space, queries: Rows, pattern: Pattern, ridge: Ridge, values: Rows) -> Floats:
-    blended = pattern.to_csr(query_weights(space, queries, pattern, ridge), len(space)) @ values
-    return np.asarray(dense_rows(blended))
-
-
-def carry(
-    space: Space, queries: Rows, values: Rows, pieces: Ints, ridge: Ridge, reach: Reach
-) -> Floats:
-    """Rebuild each query from its neighbours, and give it the same blend of their `values`.
-
-    A query that equals a point gets that point's value exactly.
-    """
-    k, eps = reach.k if reach.radius is None else min(reach.dim + 1, reach.k), reach.radius
-    result = np.empty((queries.shape[0], values.shape[1]))
-    several = pieces.any()
-    for part in chunks(len(result), _NEIGHBORS_AT_ONCE // k):
-        asked, out = queries[part], result[part]
-        distances, found = space.nearest(k, asked)
+    def _fill(self, queries: Rows, values: Rows, out: Floats) -> None:
+        space, pieces = self.space, self.pieces
+        distances, found = space.nearest(self.k, queries)
         groups: list[tuple[Any, Pattern]] = [(slice(None), Pattern.of_table(found))]
-        if eps is not None and len(full := np.flatnonzero(distances[:, -1] < eps * (1 - 1e-6))):
-            groups.append((full, space.within(eps, asked[full])[0]))
+        if self.radius and len(full := np.flatnonzero(distances[:, -1] < self.radius * (1 - 1e-6))):
+            groups.append((full, space.within(self.radius, queries[full])))
         for rows, pattern in groups:
-            if several:
+            if pieces.any():
                 # The pieces' places in the embedding are arbitrary, and must not be averaged.
-                pattern = pattern.where(
-                    pieces[pattern.indices] == pieces[found[rows, 0]][pattern.rows]
-                )
-            out[rows] = _blend(space, asked[rows], pattern, ridge, values)
+                own = pieces[found[rows, 0]]
+                pattern = pattern.where(pieces[pattern.indices] == own[pattern.rows])
+            weights = query_weights(space, queries[rows], pattern, self.ridge)
+            out[rows] = dense_rows(pattern.to_csr(weights, len(space)) @ values)
         same = np.flatnonzero(distances[:, 0] == 0)
         out[same] = dense_rows(values[found[same, 0]])
-    return result
+
+
+def column_bounds(rows: Rows) -> tuple[Floats, Floats]:
+    """What each column can hold. An extreme that rows share, such as black, is a hard limit."""
+    if is_sparse(rows):
+        return rows.min(axis=0).toarray(), rows.max(axis=0).toarray()
+    low, high = rows.min(axis=0), rows.max(axis=0)
+    below, above = ((rows == extreme).sum(axis=0) == 1 for extreme in (low, high))
+    margin = _OVERSHOOT * (high - low)
+    return low - margin * below, high + margin * above
 
 
 def distance_to_data(space: Space, queries: Rows, k: int, dim: int) -> Floats:
     """To the tangent disc that spans each query's k nearest points, or to the nearest if less."""
     distances, found = space.nearest(k, queries)
     result = distances[:, 0].copy()
-    for part in chunks(len(found), 2**20 // (k * max(k, queries.shape[1]))):
-        points, centres, members = space.patches(queries, part, found[part])
+    for part in chunks(
+        len(found), 2**20 // (k * (k if is_sparse(queries) else max(k, queries.shape[1])))
+    ):
+        points, centres, members = space.coordinates(queries, part, found[part])
         _, scores, axes = patch_components(points, members, min(dim, k, points.shape[1]), axes=True)
         offsets = (centres[:, None] - points[members]).mean(axis=1)
         along = np.einsum("qmd,qd->qm", axes, offsets)
@@ -73,7 +78,6 @@ def distance_to_data(space: Space, queries: Rows, k: int, dim: int) -> Floats:
 
 def shared_neighbors(space: Space, queries: Rows, embedded: Space, placed: Floats, k: int) -> float:
     """The mean share of each query's k nearest points that are also its nearest once placed."""
-    k = min(k, len(space) - 1)
     (distances, before), after = space.nearest(k + 1, queries), embedded.nearest(k + 1, placed)[1]
     # A training point finds itself on both sides, which proves nothing.
     columns = np.arange(k) + (distances[:, :1] == 0)

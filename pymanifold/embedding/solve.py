@@ -1,114 +1,101 @@
-"""From a sound graph to coordinates."""
+"""From a repaired graph to coordinates: weights, a cost matrix, and its least eigenvectors."""
 
-from dataclasses import dataclass, replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from .._base.arrays import median
 from .._base.progress import report
-from .._types import Floats, Ints, Sparse
-from ..linalg.null_space import AlignmentCost, Cost, ResidualCost, SolverSettings, smoothest
-from ..neighbors.spaces import Space
-from ..weights.barycentric import Ridge, graph_matrix
-from .alignment import alignment, hessian_blocks, ltsa_blocks, modified_blocks, typical_thickness
+from .._types import Floats, Sparse
+from ..linalg.null_space import AlignmentCost, Cost, ResidualCost, smoothest
+from ..neighbors.duplicates import Distinct
+from ..neighbors.space import Space
+from ..weights.barycentric import Ridge, residual_matrix
+from .alignment import alignment_matrices
 from .graph import Graph
+from .settings import Settings
 
-
-@dataclass(frozen=True)
-class Method:
-    name: str
-    components: int
-    dim: int
-    hessian_tolerance: float
-    modified_tolerance: float
-    solver: SolverSettings
-    higher_orders: float = 0.0  # what Hessian LLE charges for more than quadratic terms
-
-    @property
-    def least_neighbors(self) -> int:
-        if self.name == "hessian":
-            return self.dim * (self.dim + 3) // 2 + 1
-        return 1 if self.name == "standard" else self.dim + 1
+_MARGIN = 0.15  # of a piece's width, on each side of it
 
 
 class Embedding(NamedTuple):
     coordinates: Floats
     eigenvalues: Floats  # averaged over the pieces, by size
-    matrix: Sparse  # I - W
+    residual: Sparse  # I - W
     graph: Graph
     ridge: Ridge
 
 
-def _cost_matrix(
-    space: Space, graph: Graph, method: Method, ridge: Ridge, residual: Sparse
-) -> Sparse:
-    if method.name == "ltsa":
-        blocks = partial(ltsa_blocks, method.dim)
-    elif method.name == "hessian":
-        blocks = partial(hessian_blocks, method.dim, method.hessian_tolerance, method.higher_orders)
+def embed(distinct: Distinct[Space], graph: Graph, settings: Settings) -> Embedding:
+    report("weights", 0.1)
+    space, ridge = distinct.space, _ridge(distinct, graph, settings)
+    residual = residual_matrix(space, graph.pattern, ridge)
+    if settings.method == "standard":
+        pieces = _solve(residual, graph, settings)
     else:
-        thickness = typical_thickness(space, graph.pattern, method.dim)
-        blocks = partial(modified_blocks, method.dim, thickness, ridge, method.modified_tolerance)
-    if graph.lone is None or not graph.lone.any():
-        return alignment(space, graph.pattern, blocks)
-    # A lone point's patch would take the way to it for a tangent. Its weights place it instead.
-    rest = graph.pattern.where(~graph.lone[graph.pattern.rows])
-    return (alignment(space, rest, blocks) + residual[graph.lone].T @ residual[graph.lone]).tocsr()
+        for matrix in alignment_matrices(space, graph, settings, ridge, residual):
+            pieces = _solve(matrix, graph, settings)
+            if not any(_has_spike(rows[: settings.dim], graph.k) for _, rows in pieces):
+                break
+    return Embedding(*_lay_out(pieces, graph, settings), residual, graph, ridge)
 
 
-def _piece_cost(matrix: Sparse, graph: Graph, rows: Ints | slice, method: Method) -> Cost:
-    if method.name != "standard":
-        return AlignmentCost(matrix)
-    leaned_on = np.bincount(matrix.indices, minlength=matrix.shape[0])
-    return ResidualCost(matrix, int((leaned_on * graph.closed[rows]).argmax()))
+def _ridge(distinct: Distinct[Space], graph: Graph, settings: Settings) -> Ridge:
+    space, features = distinct.space, distinct.space.rows.shape[1]
+    if isinstance(settings.c, float):
+        return Ridge.fixed(settings.c, space.scale)
+    if settings.c == "paper":
+        radius = settings.radius or median(distinct.distances[:, -1])
+        return Ridge.paper(len(space), radius, settings.dim, space.scale)
+    if settings.method in ("hessian", "ltsa"):  # they use the weights only to place new points
+        return Ridge(0.0, settings.reg or 1e-3)
+    if settings.reg == 0 and graph.k > features:
+        raise ValueError(
+            f"reg must be positive when n_neighbors ({graph.k}) exceeds the {features} "
+            "features: every linear function would be rebuilt exactly"
+        )
+    return Ridge(0.0, settings.reg)
 
 
-def _has_spike(rows: Floats, graph: Graph) -> bool:
-    """Whether a unit row lives on no more than one neighbourhood, out of many."""
-    support = 1 / (np.square(rows * rows)).sum(axis=1).max()
-    return bool(support < len(graph.pattern.indices) / len(graph.pieces) < rows.shape[1] / 16)
-
-
-def embed(space: Space, graph: Graph, method: Method, ridge: Ridge) -> Embedding:
-    found, spiked = _embed(space, graph, method, ridge)
-    if spiked and method.name == "hessian":
-        # Where a few points share all their patches, the quadratic terms alone cannot hold them.
-        return _embed(space, graph, replace(method, higher_orders=0.1), ridge)[0]
+def _solve(matrix: Sparse, graph: Graph, settings: Settings) -> list[tuple[Floats, Floats]]:
+    """The eigenvalues, and the eigenvectors as rows, of each piece by itself."""
+    closed, ends, found = graph.closed, np.bincount(graph.pieces).cumsum(), []
+    if len(ends) > 1:
+        order = np.argsort(graph.pieces, kind="stable")
+        matrix, closed = matrix[order][:, order], closed[order]
+    for start, end in zip(np.append(0, ends[:-1]), ends, strict=True):
+        block = matrix if len(ends) == 1 else matrix[start:end, start:end]
+        if settings.method == "standard":
+            in_degrees = np.bincount(block.indices, minlength=end - start)
+            cost: Cost = ResidualCost(block, int((in_degrees * closed[start:end]).argmax()))
+        else:
+            cost = AlignmentCost(block)
+        found.append(smoothest(cost, min(settings.components, end - start - 1), settings.solver))
     return found
 
 
-def _embed(space: Space, graph: Graph, method: Method, ridge: Ridge) -> tuple[Embedding, bool]:
-    report("weights", 0.1)
-    residual = graph_matrix(space, graph.pattern, ridge)
-    matrix = (
-        residual
-        if method.name == "standard"
-        else _cost_matrix(space, graph, method, ridge, residual)
-    )
-    n, count = len(space), method.components
-    if graph.pieces.max() == 0:
-        values, found = smoothest(
-            _piece_cost(matrix, graph, slice(None), method), count, method.solver
-        )
-        spiked = _has_spike(found[: method.dim], graph)
-        return Embedding(found.T.copy(), values, residual, graph, ridge), spiked
+def _has_spike(rows: Floats, k: int) -> bool:
+    """Whether a unit row lives on no more than one neighbourhood, out of many."""
+    support = 1 / np.square(rows * rows).sum(axis=1).max()
+    return bool(support < k + 1 < rows.shape[1] / 16)
 
-    # Each piece is embedded by itself, at the same spread, and they stand in a row.
-    order = np.argsort(graph.pieces, kind="stable")
-    matrix, ends = matrix[order][:, order], np.bincount(graph.pieces).cumsum()
-    coordinates, eigenvalues, edge = np.zeros((n, count)), np.zeros(count), 0.0
-    spiked = False
-    for start, end in zip(np.append(0, ends[:-1]), ends, strict=True):
-        rows, size = order[start:end], end - start
-        cost = _piece_cost(matrix[start:end, start:end], graph, rows, method)
-        values, found = smoothest(cost, min(count, size - 1), method.solver)
-        spiked |= _has_spike(found[: method.dim], graph)
-        found *= np.sqrt(size / n)
-        width = np.ptp(found[0])
-        found[0] += edge + 0.15 * width - found[0].min()
-        edge += 1.3 * width
-        coordinates[rows, : len(found)] = found.T
-        eigenvalues[: len(found)] += values * size / n
-    coordinates -= coordinates.mean(axis=0)
-    return Embedding(coordinates, eigenvalues, residual, graph, ridge), spiked
+
+def _lay_out(
+    pieces: list[tuple[Floats, Floats]], graph: Graph, settings: Settings
+) -> tuple[Floats, Floats]:
+    """The coordinates and eigenvalues of the whole. Pieces stand in a row, at the same spread."""
+    if len(pieces) == 1:
+        return pieces[0][1].T.copy(), pieces[0][0]
+    n, count, edge = len(graph.pieces), settings.components, 0.0
+    blocks, eigenvalues = [], np.zeros(count)
+    for values, rows in pieces:
+        share = rows.shape[1] / n
+        block = np.pad(rows.T * np.sqrt(share), ((0, 0), (0, count - len(rows))))
+        width = np.ptp(block[:, 0])
+        block[:, 0] += edge + _MARGIN * width - block[:, 0].min()
+        edge += (1 + 2 * _MARGIN) * width
+        blocks.append(block)
+        eigenvalues[: len(values)] += values * share
+    coordinates = np.empty((n, count))
+    coordinates[np.argsort(graph.pieces, kind="stable")] = np.concatenate(blocks)
+    return coordinates - coordinates.mean(axis=0), eigenvalues

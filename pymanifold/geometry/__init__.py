@@ -1,1 +1,1 @@
-"""Geometry, of cut balls in closed form and of manifolds from their samples."""
+"""The geometry of a manifold from its samples: its scale, frames, curvature and boundary."""

@@ -47,10 +47,3 @@ def patch_variances(
         points, np.ascontiguousarray(members), weights, centres, variances, None, None
     )
     return variances
-
-
-def kernel_weights(distances: Floats) -> Floats:
-    """Epanechnikov weights, summing to 1, for all but the last neighbour, which sets the width."""
-    weights = distances[:, -1:] ** 2 - distances[:, :-1] ** 2
-    weights = weights / np.where(weights[:, :1] > 0, weights[:, :1], 1.0) + 1e-12
-    return np.asarray(weights / weights.sum(axis=1, keepdims=True))

@@ -1,99 +1,205 @@
-"""The dimension of a manifold, from how many directions its patches spread in."""
+"""The scale: the patch size at which the data looks like a manifold, and its dimension there.
+
+This is multiscale local PCA (Little, Maggioni and Rosasco 2017). Noise adds dimensions to small
+patches and curvature to large ones, so the least dimension wins. The exception is sampling along
+scan lines, which takes dimensions from small patches.
+"""
 
 import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.sparse.csgraph import connected_components
 
-from .._base.arrays import spread_sample
-from .._base.validation import as_points
-from .._types import Floats, Ints
-from ..neighbors.index import NeighborIndex
-from ..neighbors.search import as_neighbor_count
-from .pca import kernel_weights, patch_variances
+from .._base.arrays import median, spread_sample
+from .._base.validation import as_count
+from .._kernels.threads import serial_blas
+from .._types import Ints
+from ..neighbors.dense import DenseSpace
+from ..neighbors.duplicates import has_many_duplicates, merge_duplicates
+from ..neighbors.pattern import Pattern
+from .patches import Patches, least_patch, patch_sizes, thinned
+from .pca import patch_components, patch_variances
 
-WIDE = 0.5  # a direction counts if its median spread is this share of the first
-_UNDECIDED = 0.35
-THIN = 0.15  # and nothing is hidden behind noise if the next one is below this
+# A direction of a patch is judged by its spread, as a share of the first direction's.
+WIDE = 0.5  # it counts as a dimension
+UNDECIDED = 0.35  # above this, a small patch may have undercounted
+THIN = 0.15  # below this, no noise is hiding anything
 
-
-def patch_sizes(most: int) -> Iterator[int]:
-    """8, 12, 18, 27, 40, 60, 90, 135, 200, 300, 450, then on by half, ending with `most`."""
-    k = 0
-    for k in (8, 12, 18, 27, 40, 60, 90, 135, 200, 300, 450):
-        if k < most:
-            yield k
-    while (k := k * 3 // 2) < most:
-        yield k
-    yield most
-
-
-def quadratic_terms(dim: int) -> int:
-    """The coefficients of a quadratic in `dim` variables."""
-    return (dim + 1) * (dim + 2) // 2
+_LEAST_VIEW = 40  # smaller patches cannot show more than four dimensions
+_WHOLE_PATCH = 450  # larger patches are taken from a thinned cloud
+_BELL_SHAPED = 2.4  # a kurtosis between a uniform band's 1.8 and normal noise's 3
+_POINTS_PER_DIMENSION = 4  # for the participation ratio to settle
+_LEAST_STRAND = 2.2  # gaps long. A small sphere or loop, seen whole, is about 2.
+_LARGEST_STRAND = 0.3  # of the points: anything larger is the manifold itself, coiled or folded
 
 
-def least_patch(dim: int) -> float:
-    """The fewest points that pin down a quadratic in `dim` variables with some to spare."""
-    return 1.5 * quadratic_terms(dim)
-
-
-def patch_dimension(points: Floats, distances: Floats, members: Ints) -> tuple[int, float]:
-    """The dimension that these patches show, and the spread of the next direction, if any.
-
-    The last column of the neighbours only sets the width.
-    """
-    variances = patch_variances(points, members[:, :-1], weights=kernel_weights(distances))
-    variances = variances[variances[:, 0] > 0]
-    if not len(variances):
-        return 0, math.nan
-    spreads = np.sqrt(np.sort(variances / variances[:, :1], axis=0)[len(variances) // 2])
-    dim = int((spreads >= WIDE).sum())
-    return dim, float(spreads[dim]) if dim < len(spreads) else math.nan
-
-
-class Estimate(NamedTuple):
+class Scale(NamedTuple):
     dim: int
-    k: int  # the least patch size that shows it
+    size: int  # the fewest points of a patch that shows it
+    strand_dim: int | None = None  # that of the scan lines or slices, if it was sampled along such
 
 
-def estimate_dimension(index: NeighborIndex, most: int) -> Estimate:
-    """The least dimension over patch sizes up to `most`: noise and curvature both only add."""
-    sample = spread_sample(index.points, 100)
-    found: list[Estimate] = []
-    dim, following, distances, members = 0, math.inf, np.empty((0, 0)), np.empty((0, 0), np.int64)
+class _View(NamedTuple):
+    """What patches of one size show."""
+
+    space: DenseSpace
+    size: int  # as a number of those points. The patches may be of a thinned cloud.
+    patches: Patches
+    dim: int
+    following: float  # the spread of the next direction, or NaN if there is none
+
+    @classmethod
+    def of(cls, space: DenseSpace, size: int, patches: Patches) -> _View:
+        spreads = np.sort(patches.spreads(), axis=0)[len(patches.queries) // 2]
+        dim = int((spreads >= WIDE).sum())
+        filled = dim >= min(len(spreads), patches.space.varying_columns)
+        return cls(space, size, patches, dim, math.nan if filled else float(spreads[dim]))
+
+    @property
+    def is_clear(self) -> bool:
+        enough = self.patches.k >= least_patch(self.dim)
+        return self.dim > 0 and enough and not self.following > UNDECIDED
+
+
+def _fine_views(space: DenseSpace, most: int) -> Iterator[_View]:
+    sample, found = spread_sample(space.rows, 100), None
     for k in patch_sizes(most):
         sample = sample[: max(20, 3000 // k)]  # large patches vary less
-        if k >= members.shape[1]:
-            distances, members = index.nearest(min(most, 4 * k) + 1, sample)
-        near = distances[: len(sample), : k + 1] * index.scale, members[: len(sample), : k + 1]
-        before, (dim, following) = (dim, following), patch_dimension(index.scaled, *near)
-        # A small patch undercounts, which shows as a next direction that is almost wide.
-        if dim and k >= least_patch(dim) and not following > _UNDECIDED:
-            found.append(Estimate(dim, k))
-            # Noise fades as patches grow. What grows with them is curvature.
-            if following < THIN or dim == 1 or (dim == before[0] and following > before[1]):
-                break
-    return min(found, default=Estimate(dim, most))
+        if found is None or k >= found.k:
+            found = Patches.about(space, sample, min(most, 4 * k) + 1)
+        # In many dimensions a point is so much nearer to itself that it would take all the weight.
+        yield _View.of(space, k, found.take(slice(len(sample))).first(k, skip=1))
 
 
-def intrinsic_dimension(X: Any, n_neighbors: int | None = None) -> int:
-    """The dimension of the manifold that the points lie on or near.
+def _coarse_views(space: DenseSpace, size: int, most: int, k: int) -> Iterator[_View]:
+    """Doubling from `size`, with at most k points in a patch."""
+    sample = spread_sample(space.rows, 31)
+    while size < most:
+        size = min(2 * size, most)
+        fewer, count = thinned(space, size, k)
+        yield _View.of(space, size, Patches.about(fewer, sample, count + 1).first(count, skip=1))
 
-    It counts the directions in which a typical patch is at least half as wide as in its widest.
-    Features need comparable scales.
 
-    Args:
-        X: Points, of shape (n, D).
-        n_neighbors: The largest patch to look at. The default, up to 450, sees through noise.
-            A sheet narrower than such a patch reads as a curve, and needs a smaller one.
-    """
-    index = NeighborIndex(as_points(X))
-    if len(index) > 1 and not index.nearest(2, spread_sample(index.points, 100))[0][:, 1].all():
-        index = NeighborIndex(np.unique(index.points, axis=0))  # copies would fill the patches
-    if (n := len(index)) < 4:
-        return min(n - 1, index.points.shape[1])
-    if n_neighbors is None:
-        return estimate_dimension(index, min(450, max(n // 6, min(n - 1, 40)))).dim
-    return estimate_dimension(index, as_neighbor_count(n_neighbors, "n_neighbors", n)).dim
+def _is_noise(view: _View) -> bool:
+    """Whether the thin direction of these patches is noise, and not the width of a band."""
+    points, members = view.patches.space.scaled, view.patches.members
+    across = patch_components(points, members, view.dim + 1).scores[:, -1] ** 2
+    kurtosis = (across**2).mean(axis=1) / np.maximum(across.mean(axis=1) ** 2, 1e-300)
+    return median(kurtosis) > _BELL_SHAPED
+
+
+def _views(space: DenseSpace, most: int) -> Iterator[_View]:
+    yield from _fine_views(space, min(most, _WHOLE_PATCH))
+    for view in _coarse_views(space, _WHOLE_PATCH, most, 135):
+        if view.is_clear and not math.isnan(view.following):
+            if not _is_noise(view):
+                return
+            yield view
+
+
+def _participation_ratio(patches: Patches) -> float:
+    """(Sum of variances)^2 / sum of their squares, less the bias that few points give it."""
+    variances = patch_variances(patches.space.scaled, patches.members[:, :-1])
+    shares = variances / np.maximum(variances.sum(axis=1, keepdims=True), 1e-300)
+    ratio, freedom = median((shares**2).sum(axis=1)), patches.k - 1
+    return (freedom + 1 - 2 * ratio) / max(ratio * freedom - 1, 1e-9)
+
+
+def _effective_scale(views: list[_View]) -> Scale:
+    """For data whose directions fade with no gap, as they do in many dimensions."""
+    for view in views:
+        dim = _participation_ratio(view.patches)
+        if view.patches.k >= _POINTS_PER_DIMENSION * dim:
+            break
+    space = view.patches.space
+    return Scale(max(1, round(min(dim, space.varying_columns, len(space) - 1))), views[-1].size)
+
+
+def _strands(view: _View) -> tuple[DenseSpace, Ints]:
+    """The pieces into which the flat parts of the data fall, at the size of this view."""
+    k = max(18, round(least_patch(view.dim)))
+    space, k = thinned(view.space, max(view.size, min(k, len(view.space) - 2)), k)
+    patches = Patches.about(space, space.rows, k)
+    members = patches.members[:, :-1]
+    variances, _, axes = patch_components(
+        space.scaled, members, view.dim + 1, weights=patches.weights(), axes=True
+    )
+    # The turns of a raster and the crossings of lines would tie all the strands into one.
+    thickness = np.sqrt(variances[:, -1] / np.maximum(variances[:, 0], 1e-300))
+    flat, tangents = thickness < max(THIN, 2 * median(thickness)), axes[:, :-1]
+    near = members[:, : 2 * k // 3]
+    overlaps = [((tangents @ tangents[other].mT) ** 2).sum(axis=(1, 2)) for other in near.T]
+    joined = flat[:, None] & flat[near] & (np.transpose(overlaps) > view.dim - 0.5)
+    links = Pattern.of_table(near).where(joined.ravel()).to_links()
+    return space, connected_components(links, connection="weak")[1]
+
+
+def _are_scan_lines(view: _View, gap: float) -> bool:
+    """Whether there are many strands, each well longer than the gaps between them."""
+    space, strands = _strands(view)
+    first = np.unique(strands, return_index=True)[1][strands]
+    lengths = np.zeros(len(space))
+    np.maximum.at(lengths, strands, space.distances(np.arange(len(space)), first))
+    many = np.bincount(strands).max() < _LARGEST_STRAND * len(space)
+    return bool(many and median(lengths[strands]) > _LEAST_STRAND * gap)
+
+
+def _across_strands(fine: _View, most: int) -> Scale | None:
+    views = [fine]
+    for view in _coarse_views(
+        fine.space, fine.size, most, max(32, round(2 * least_patch(fine.dim + 1)))
+    ):
+        if view.dim > fine.dim and view.is_clear:
+            below = [earlier for earlier in views if earlier.dim == fine.dim]
+            gap = median(below[-1].patches.distances[:, -1]) / view.patches.space.scale
+            # The last of those views may already touch the next strand.
+            if _are_scan_lines(below[max(0, len(below) - 2)], gap):
+                return Scale(view.dim, view.size, fine.dim)
+            break
+        views.append(view)
+    return None
+
+
+@serial_blas()
+def find_scale(space: DenseSpace, most: int | None = None, across: int | None = None) -> Scale:
+    """Looks at patches of up to `most` points, by default a sixth of them, and `across` scan lines
+    with patches of up to that many, by default the same."""
+    if len(space) > 3 and has_many_duplicates(space):
+        distinct = merge_duplicates(space, 12).space
+        most = most and max(8, most * len(distinct) // len(space))
+        space = distinct
+    if len(space) < 4 or space.varying_columns < 2:
+        return Scale(min(len(space) - 1, space.varying_columns), len(space) - 1)
+    most = min(len(space) - 2, most or max(len(space) // 6, _LEAST_VIEW))
+    views: list[_View] = []
+    for view in _views(space, most):
+        # Noise fades as patches grow. What grows with them is curvature.
+        curving = bool(views) and view.dim == views[-1].dim and view.following > views[-1].following
+        views.append(view)
+        if view.is_clear and (view.following < THIN or view.dim == 1 or curving):
+            break
+    if not (clear := [view for view in views if view.is_clear]):
+        return _effective_scale(views)
+    least = min(clear, key=lambda view: view.dim)
+    if math.isnan(least.following):
+        return Scale(least.dim, least.size)
+    return _across_strands(least, min(most, across or most)) or Scale(least.dim, least.size)
+
+
+def given_or_estimated_dimension(
+    space: DenseSpace, dim: int | None, eps: float | None = None, k: int | None = None
+) -> int:
+    """A caller who names the neighbourhoods, by `eps` or `k`, gets the dimension within them."""
+    if dim is not None:
+        return as_count(dim, "dim", 1, space.rows.shape[1], "the columns of X")
+    if k is None and eps is not None and space.varying_columns > 1:
+        k = round(space.mean_count(eps))
+    return max(1, find_scale(space, k and max(k, _LEAST_VIEW)).dim)
+
+
+def size_showing(space: DenseSpace, dim: int, least: int) -> int:
+    """The first patch size from `least` on that shows this dimension, or `least` if none does."""
+    views = _coarse_views(space, -(-least // 2), len(space) // 4, max(64, least))
+    return next((view.size for view in views if view.dim == dim and view.is_clear), least)

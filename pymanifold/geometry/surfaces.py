@@ -1,28 +1,34 @@
 """Tangent spaces and curvature from samples."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from functools import partial
+from typing import Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from .._base.arrays import row_norms
+from .._base.errors import plain_errors
 from .._base.memory import require_memory
 from .._base.storage import Result
-from .._base.validation import as_count, as_points
 from .._types import Floats
-from ..neighbors.index import NeighborIndex
-from ..neighbors.search import as_neighbor_count
-from .local_fit import Form, Near, Samples, as_queries, fit_locally
-from .scale import intrinsic_dimension, least_patch, quadratic_terms
+from .local_fit import fit_polynomials
+from .patches import Patches, least_patch, quadratic_terms
+from .sampling import Estimates, Method, Sample
+from .scale import given_or_estimated_dimension
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class LocalGeometry(Result):
     """Frames and curvature of an m-manifold in R^D, at q points.
 
-    Attributes:
-        tangent: Orthonormal tangent frames, of shape (q, D, m).
-        bending: The second fundamental form as a vector, of shape (q, D, m, m): the acceleration
-            of a geodesic with unit velocity `tangent @ v` is `bending @ v @ v`.
+    Attributes
+    ----------
+    tangent : ndarray of shape (q, D, m)
+        Orthonormal tangent frames.
+    bending : ndarray of shape (q, D, m, m)
+        The second fundamental form as a vector: the acceleration of a geodesic with unit velocity
+        `tangent @ v` is `bending @ v @ v`.
     """
 
     tangent: Floats
@@ -60,27 +66,60 @@ class LocalGeometry(Result):
         return np.linalg.eigvalsh(np.einsum("qd,qdij->qij", first, self.bending))[:, ::-1]
 
 
+def _fit_quadratics(dim: int, patches: Patches) -> Estimates:
+    fits = fit_polynomials(patches, dim, 2, [0.0], shape=True)
+    return fits.frames.mT, np.moveaxis(fits.bending, 3, 1) * patches.space.scale
+
+
+def _invariants(bending: Floats) -> Floats:
+    lengths = row_norms(bending.reshape(len(bending), -1))
+    return np.column_stack([np.einsum("qdii->qd", bending), lengths])
+
+
+@plain_errors
 def local_geometry(
-    X: Any, dim: int | None = None, n_neighbors: int | None = None, queries: Any = None
+    X: ArrayLike,
+    dim: int | None = None,
+    n_neighbors: int | None = None,
+    queries: ArrayLike | None = None,
 ) -> LocalGeometry:
     """Estimate frames, second fundamental forms and principal curvatures.
 
-    Args:
-        X: Points on the manifold, of shape (n, D).
-        dim: Its dimension. By default `intrinsic_dimension(X)`.
-        n_neighbors: The size of a patch. The default suits clean data; noise needs more.
-        queries: Where to estimate. By default at every point of X.
+    Equal and near-equal rows count once.
+
+    Parameters
+    ----------
+    X : array_like of shape (n, D)
+        Points on the manifold.
+    dim : int, optional
+        Its dimension. By default it is estimated, as by `intrinsic_dimension`.
+    n_neighbors : int, optional
+        The size of a patch. By default patches grow to average out noise and to cross scan lines.
+    queries : array_like of shape (q, D), optional
+        Where to estimate. By default at every row of X.
+
+    Returns
+    -------
+    LocalGeometry
+        With a row for each query.
+
+    References
+    ----------
+    Cazals and Pouget, "Estimating differential quantities using polynomial fitting of osculating
+    jets", Computer Aided Geometric Design 22, 2005.
+
+    Examples
+    --------
+    >>> import pymanifold as pm
+    >>> X = 2 * pm.SphericalCap(1.0).sample(5000, 0)
+    >>> pm.local_geometry(X, queries=[[0, 0, 2]]).principal_curvatures.round(2)
+    array([[0.5, 0.5]])
     """
-    points = as_points(X)
-    dim = as_count(intrinsic_dimension(points) if dim is None else dim, "dim", 1, points.shape[1])
-    k = min(len(points) - 1, round(3 * least_patch(dim))) if n_neighbors is None else n_neighbors
-    k = as_count(k, "n_neighbors", quadratic_terms(dim), None, f"a quadratic for dim = {dim}")
-    index = NeighborIndex(points)
-    asked, k = as_queries(index, queries), as_neighbor_count(k, "n_neighbors", len(points))
-    require_memory(8.0 * asked.size * dim * (dim + 1), "this geometry", "use fewer queries")
-    tangent, bending = np.empty((*asked.shape, dim)), np.empty((*asked.shape, dim, dim))
-    samples, form = Samples(index, np.empty((len(points), 0))), Form("chart", dim, dim)
-    for part, near in Near.batches(index, asked, k, asked.shape[1] * dim**2):
-        fits = fit_locally(samples, near, form, [0.0], shape=True)
-        tangent[part], bending[part] = fits.frames.mT, np.moveaxis(fits.bending, 3, 1) * index.scale
-    return LocalGeometry(tangent, bending)
+    sample = Sample.read(X)
+    dim = given_or_estimated_dimension(sample.space, dim)
+    k = sample.patch_size(n_neighbors, quadratic_terms(dim), f"a quadratic for dim = {dim}")
+    asked = sample.cloud.read_queries(queries)
+    size = sample.cloud.rows.size if asked is None else asked.size
+    require_memory(24.0 * size * dim * (dim + 1), "this geometry", "use fewer queries")
+    method = Method(dim, round(3 * least_patch(dim)), partial(_fit_quadratics, dim), _invariants)
+    return LocalGeometry(*sample.estimate(method, k, asked))

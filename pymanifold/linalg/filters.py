@@ -14,7 +14,7 @@ import numpy as np
 from .._types import Floats
 
 # step(x, out, a, b, c) sets out = a M x + b x + c out.
-Step = Callable[[Floats, Floats, float, float, float], None]
+type Step = Callable[[Floats, Floats, float, float, float], None]
 
 _POWER_SHARES = np.array([0, 0.04, 0.08, 0.13, 0.2, 0.3, 0.45, 0.65, 0.9])
 _ACROSS = np.linspace(-1, 1, 9)

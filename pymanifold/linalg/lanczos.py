@@ -1,15 +1,19 @@
-"""The largest eigenpairs of a symmetric, semidefinite map, by block Lanczos."""
+"""The largest eigenpairs of a symmetric, semidefinite map, by block Lanczos.
+
+See Golub and Underwood (1977). The restarts are thick, as in Wu and Simon (2000).
+"""
 
 from collections.abc import Callable
 
 import numpy as np
+from scipy.linalg import qr
 
 from .._base.errors import ConvergenceError
 from .._base.memory import require_memory
 from .._kernels.threads import map_chunks
 from .._types import Floats
 
-Map = Callable[[Floats], Floats]  # on rows
+type Map = Callable[[Floats], Floats]  # on rows
 
 # Values this far below the largest are lost in its rounding, and are sought again without it.
 _RESOLVED = 1e-6
@@ -39,8 +43,6 @@ def _remove(basis: Floats, rows: Floats) -> Floats:
 
 def _orthonormalize(basis: Floats, rows: Floats, out: Floats) -> Floats:
     """Fill `out` with orthonormal rows, orthogonal to `basis`, with rows = R' out. Returns R."""
-    from scipy.linalg import qr
-
     gram = _overlaps(rows, rows)
     sizes = np.linalg.eigvalsh(gram)
     if sizes[0] > 1e-10 * sizes[-1]:

@@ -1,6 +1,6 @@
 """The eigenvalues of least real part of a non-symmetric A = I - W.
 
-This is subspace iteration with polynomial filters. A block sees every copy of a multiple
+This is subspace iteration with Chebyshev filters (Saad 1984). A block sees every copy of a multiple
 eigenvalue, which a single Krylov vector does not. Where the polynomials would need a very high
 degree, the same iteration continues on a resolvent.
 """
@@ -15,7 +15,7 @@ from .._base.memory import fits, require_memory
 from .._base.progress import report
 from .._kernels.threads import chunks, interruptible, map_chunks, serial_blas
 from .._types import Floats, Sparse
-from .factor import SparseResolvent as Resolvent
+from .factor import SparseResolvent
 from .filters import Filter, Step
 from .ritz import Eigenpairs, Projection, eigenpairs_of, real_eigenbasis, residual_norms
 
@@ -35,11 +35,11 @@ _DENSE_AT_ONCE = 400  # and up to this size, without first trying a wider block
 _MOST_SPREAD = 13.0
 
 
-class Averaging(Protocol):
+class Operator(Protocol):
     """The matrix W."""
 
     size: int
-    panel: int  # how many columns it multiplies fastest
+    block_width: int  # how many columns it multiplies fastest
     row_length: float
 
     def step(self, x: Floats, out: Floats, weighted: float, same: float, previous: float) -> None:
@@ -47,9 +47,6 @@ class Averaging(Protocol):
 
     def matrix(self) -> Sparse:
         """I - W."""
-
-    def resolvent(self) -> Resolvent:
-        """Not yet factored."""
 
 
 def aligned(size: int) -> Floats:
@@ -63,15 +60,15 @@ def _copy(source: Floats, target: Floats) -> None:
     map_chunks(lambda part: np.copyto(target[part], source[part]), len(source), 8 * _ROWS_PER_TASK)
 
 
-def _far_values(averaging: Averaging) -> Floats:
+def _far_values(operator: Operator) -> Floats:
     """Rough outer eigenvalues of A, from a few Arnoldi steps. Later passes find any it misses."""
     steps = 10
-    basis, hessenberg = np.empty((steps + 1, averaging.size)), np.zeros((steps + 1, steps))
-    basis[0] = np.random.default_rng(0).random(averaging.size) - 0.5
+    basis, hessenberg = np.empty((steps + 1, operator.size)), np.zeros((steps + 1, steps))
+    basis[0] = np.random.default_rng(0).random(operator.size) - 0.5
     basis[0] /= math.sqrt(basis[0].dot(basis[0]))
     for j in range(steps):
         vector, known = basis[j + 1], basis[: j + 1]
-        averaging.step(basis[j, :, None], vector[:, None], 1.0, 0.0, 0.0)
+        operator.step(basis[j, :, None], vector[:, None], 1.0, 0.0, 0.0)
         hessenberg[: j + 1, j] = overlaps = known.dot(vector)
         vector -= overlaps.dot(known)
         hessenberg[j + 1, j] = length = math.sqrt(vector.dot(vector))
@@ -82,16 +79,16 @@ def _far_values(averaging: Averaging) -> Floats:
     return np.asarray(1 - 1.15 * mu[mu.real < 0.3] + 0j)
 
 
-def _weyl_values(averaging: Averaging, width: int, dim: int) -> Floats:
+def _weyl_values(operator: Operator, width: int, dim: int) -> Floats:
     """A guess by Weyl's law. In units of the share of points in a ball, it is nearly universal."""
-    shares = np.arange(width) * (averaging.row_length / averaging.size)
+    shares = np.arange(width) * (operator.row_length / operator.size)
     return np.asarray(-np.expm1(-0.45 * shares ** (2 / min(dim, 3))))
 
 
-def _dense(averaging: Averaging, count: int) -> Eigenpairs:
-    n = averaging.size
+def _dense(operator: Operator, count: int) -> Eigenpairs:
+    n = operator.size
     require_memory(64.0 * n * n, f"count = {count:,} eigenvectors", "ask for fewer")
-    matrix = averaging.matrix().toarray()
+    matrix = operator.matrix().toarray()
     values, basis, form = interruptible(lambda: real_eigenbasis(matrix, 1e-12), long=n > 500)
     squares = ((matrix @ basis - basis @ form) ** 2).sum(axis=0)
     residuals = residual_norms(squares, (basis**2).sum(axis=0), values)
@@ -104,8 +101,8 @@ def _crawls(residuals: list[float]) -> bool:
 
 
 class _Iteration:
-    def __init__(self, averaging: Averaging, count: int, width: int, dim: int) -> None:
-        self.averaging, self.count, self.n = averaging, count, averaging.size
+    def __init__(self, operator: Operator, count: int, width: int, dim: int) -> None:
+        self.operator, self.count, self.n = operator, count, operator.size
         self.basis, self.image = (aligned(self.n * width).reshape(-1, width) for _ in range(2))
 
         def randomize(part: slice) -> None:
@@ -113,22 +110,22 @@ class _Iteration:
             self.basis[part] -= 0.5
 
         map_chunks(randomize, self.n, _ROWS_PER_TASK)
-        self.use_panels(averaging.panel)
-        self.far = _far_values(averaging)
-        self.guess = _weyl_values(averaging, width, dim)
+        self.split_columns(operator.block_width)
+        self.far = _far_values(operator)
+        self.guess = _weyl_values(operator, width, dim)
         self.values, self.residuals = self.guess + 0j, np.ones(width)
         self.gap = max(float(self.guess[-1] - self.guess[count - 1]), 0.004)
         self.tolerance, self.products = _TOLERANCE, 0
         self.falling = True  # whether the wanted values are still far above their limits
-        self.step: Step = averaging.step
+        self.step: Step = operator.step
         self.shift: float | None = None
         self.wary_shift = 0.0  # what the first shift would have been without the guess
-        self.solver: Resolvent | None = None
+        self.solver: SparseResolvent | None = None
 
-    def use_panels(self, most: int) -> None:
+    def split_columns(self, most: int) -> None:
         """Filter this many columns at a time."""
-        self.panels = chunks(self.basis.shape[1], most)
-        self.scratch = [aligned(self.n * most) for _ in range(2 if len(self.panels) > 1 else 0)]
+        self.slices = chunks(self.basis.shape[1], most)
+        self.scratch = [aligned(self.n * most) for _ in range(2 if len(self.slices) > 1 else 0)]
 
     @property
     def resolution(self) -> float:
@@ -144,7 +141,7 @@ class _Iteration:
         cut = last + self.gap
         # The complex eigenvalues of W lie about zero, closer to it in larger neighbourhoods. Where
         # this guess would reach the wanted ones, only those that passes have met are damped.
-        radius = min(0.08 + 0.7 * self.averaging.row_length**-0.5, 1.2 * (1 - cut) ** 2)
+        radius = min(0.08 + 0.7 * self.operator.row_length**-0.5, 1.2 * (1 - cut) ** 2)
         far = np.append(self.far, 1 + radius * 1j)
         unwanted = self.mu(far[far.real > cut])
         # The resolvent's far values lie about zero, on every side.
@@ -169,9 +166,8 @@ class _Iteration:
         return chosen, needed
 
     def filter(self, chosen: Filter, needed: Floats) -> None:
-        top = float(
-            abs(self.mu(self.values)).max() if self.shift else self.mu(self.values).real.max()
-        )
+        mu = self.mu(self.values)
+        top = float((abs(mu) if self.shift else mu.real).max())
         # A column holds no more of the first eigenvector than about its residual.
         spread = _MOST_SPREAD - math.log(np.clip(self.residuals.max(), 0.02, 1))
         most = min(
@@ -180,30 +176,30 @@ class _Iteration:
             spread / max(float(chosen.gain(np.array(top))), 1e-6),
         )
         self.products += math.ceil(min(most, needed.max()))
-        for panel in self.panels:
-            if not (products := math.ceil(min(most, needed[panel].max()))):
+        for columns in self.slices:
+            if not (products := math.ceil(min(most, needed[columns].max()))):
                 continue
             # The resolvent would lose the converged eigenvalues far to the left of its shift.
-            settled = (self.values[panel].real < (self.shift or -math.inf)).nonzero()[0]
-            block, other = self.take_panel(panel)
+            settled = (self.values[columns].real < (self.shift or -math.inf)).nonzero()[0]
+            block, other = self.take_columns(columns)
             kept = block[:, settled]
             filtered = chosen.apply(self.step, block, other, products, top)
             filtered[:, settled] = kept
-            self.set_panel(panel, filtered, other if filtered is block else block)
+            self.set_columns(columns, filtered, other if filtered is block else block)
 
-    def take_panel(self, panel: slice) -> tuple[Floats, Floats]:
+    def take_columns(self, columns: slice) -> tuple[Floats, Floats]:
         """These columns of the basis as a block of their own, and room for another."""
         if not self.scratch:
             return self.basis, self.image
-        block, spare = (a[: self.basis[:, panel].size].reshape(self.n, -1) for a in self.scratch)
-        _copy(self.basis[:, panel], block)
+        block, spare = (a[: self.basis[:, columns].size].reshape(self.n, -1) for a in self.scratch)
+        _copy(self.basis[:, columns], block)
         return block, spare
 
-    def set_panel(self, panel: slice, block: Floats, spare: Floats) -> None:
-        self.averaging.step(block, spare, -1.0, 1.0, 0.0)
+    def set_columns(self, columns: slice, block: Floats, spare: Floats) -> None:
+        self.operator.step(block, spare, -1.0, 1.0, 0.0)
         if self.scratch:
-            _copy(block, self.basis[:, panel])
-            _copy(spare, self.image[:, panel])
+            _copy(block, self.basis[:, columns])
+            _copy(spare, self.image[:, columns])
         else:
             self.basis, self.image = block, spare
 
@@ -211,15 +207,15 @@ class _Iteration:
         while (seen := Projection.of(self.basis, self.image)) is None:
             # An eigenvalue that the filter did not know of has swamped the block.
             self.basis[:] = np.linalg.qr(self.basis)[0]
-            for panel in self.panels:
-                self.set_panel(panel, *self.take_panel(panel))
+            for columns in self.slices:
+                self.set_columns(columns, *self.take_columns(columns))
         self.values, self.residuals = seen.rotate(self.basis, self.image, self.resolution)
 
     def learn(self) -> None:
         """Place the cut, and remember the far values that the last filter let in."""
-        last = self.values[self.count - 1].real
+        last = float(self.values[self.count - 1].real)
         start = min(self.count, len(self.values) // 2)
-        typical = self.values[start].real
+        typical = float(self.values[start].real)
         # The low spectrum thickens steadily, so a value far beyond it has come from elsewhere.
         limit = typical + 4 * max(typical - self.values[0].real, abs(typical), self.gap / 4)
         intruders = self.values.real > min(limit, max(0.7, 0.7 + 0.3 * last, last))
@@ -239,16 +235,17 @@ class _Iteration:
             self.values[vague] = self.guess[vague]
             last = self.values[self.count - 1].real
             self.gap, self.falling = self.guess[-1] - last, False
-        radius = max(1.0, abs(self.values[: self.count]).max(), abs(self.far).max() / 2)
-        self.tolerance = radius * float(np.clip(1e-8 * (abs(last) + self.gap), 5e-14, _TOLERANCE))
+        radius = np.max([1.0, *abs(self.values[: self.count]), *abs(self.far) / 2])
+        relative = max(1e-8 * (abs(last) + self.gap), 5e-14)
+        self.tolerance = min(float(radius * relative), _TOLERANCE / 2)
 
     def worth_inverting(self, needed: float) -> bool:
         """Whether some thirty solves cost less than the products that a polynomial still needs."""
-        entries = self.n * self.averaging.row_length
+        entries = self.n * self.operator.row_length
         early, far = self.products < _FIRST_PRODUCTS, self.values[self.count - 1].real > _NEAR_ZERO
-        if early or far or needed < 90 + 2 * self.averaging.row_length or not fits(100 * entries):
+        if early or far or needed < 90 + 2 * self.operator.row_length or not fits(100 * entries):
             return False
-        self.solver = self.solver or self.averaging.resolvent()
+        self.solver = self.solver or SparseResolvent(self.operator.matrix())
         return fits(self.solver.bytes()) and self.solver.bytes() < 2 * needed * entries
 
     def best_shift(self) -> float:
@@ -259,7 +256,7 @@ class _Iteration:
             -(0.04 if self.falling else 0.25) * reach + 1.5 * min(unsettled.min(initial=0), 0)
         )
 
-    def invert(self, solver: Resolvent, shift: float) -> None:
+    def invert(self, solver: SparseResolvent, shift: float) -> None:
         """Filter with the resolvent about `shift`."""
         # A long leap towards zero, on the guess alone, must not pass over eigenvalues.
         wary = solver.factorize(-self.wary_shift) if self.wary_shift < 8 * shift else None
@@ -277,7 +274,7 @@ class _Iteration:
             solver.step(x, out, -shift * weighted, same, previous)
 
         self.shift, self.step, self.wary_shift = shift, step, 0.0
-        self.use_panels(_SOLVED_TOGETHER)
+        self.split_columns(_SOLVED_TOGETHER)
 
     def run(self, most_products: float, patient: bool) -> bool:
         """Whether it converged. Unless `patient`, it gives up where a wider block is faster."""
@@ -304,23 +301,48 @@ class _Iteration:
                 return bool(worst <= _TOLERANCE)
 
 
+def _true_residuals(operator: Operator, values: Floats, rows: Floats) -> Floats:
+    """From a fresh product. Those of the iteration have been through its rotations."""
+    squares = np.zeros(len(values))
+    for part in chunks(len(values), operator.block_width // (1 + np.iscomplexobj(rows))):
+        vectors = np.ascontiguousarray(rows[part].T)
+        x = vectors.view(float)
+        x = np.pad(x, ((0, 0), (0, -x.shape[1] % _LANES))) if x.shape[1] % _LANES else x
+        operator.step(x, image := np.empty(x.shape), -1.0, 1.0, 0.0)
+        misses = image.view(vectors.dtype)[:, : vectors.shape[1]]
+        misses -= vectors * values[part]
+        squares[part] = np.einsum("nb,nb->b", misses.conj(), misses).real
+    return np.sqrt(squares)
+
+
 @serial_blas()
-def leftmost_eigenpairs(averaging: Averaging, count: int, dim: int) -> Eigenpairs:
+def leftmost_eigenpairs(operator: Operator, count: int, dim: int) -> Eigenpairs:
     """Eigenpairs of I - W with residuals below 1e-10, or a ConvergenceError.
 
     The dimension of the manifold only sets the first guess.
     """
-    n = averaging.size
+    values, rows, _ = _solve(operator, count, dim)
+    residuals = _true_residuals(operator, values, rows)
+    if not residuals.max() <= _TOLERANCE:
+        raise ConvergenceError(
+            f"rounding leaves a residual of {residuals.max():.1e}, as the weights are too large: "
+            "raise c, or use larger neighbourhoods"
+        )
+    return Eigenpairs(values, rows, residuals)
+
+
+def _solve(operator: Operator, count: int, dim: int) -> Eigenpairs:
+    n = operator.size
     width = -(-(count + max(6, count // 4)) // _LANES) * _LANES
     # Values that are close together, or far off the real axis, can crowd a block: then widen it.
     known = np.empty((n, 0))
     for attempt in range(3):
         if n <= max(120, 5 * width):
-            return _dense(averaging, count)
+            return _dense(operator, count)
         require_memory(
             8.0 * n * (3 * width + 64), f"count = {count:,} eigenvectors", "ask for fewer"
         )
-        iteration = _Iteration(averaging, count, width, dim)
+        iteration = _Iteration(operator, count, width, dim)
         iteration.basis[:, : known.shape[1]] = known
         if iteration.run(max(600, n * n / 1000) if n <= _DENSE_RESCUE else math.inf, attempt == 2):
             del iteration.image, iteration.scratch
@@ -330,7 +352,7 @@ def leftmost_eigenpairs(averaging: Averaging, count: int, dim: int) -> Eigenpair
             break
         known, width = iteration.basis[:, :count], 2 * width
     if n <= _DENSE_RESCUE:
-        return _dense(averaging, count)
+        return _dense(operator, count)
     raise ConvergenceError(
         f"the {count} eigenvalues did not converge (largest residual "
         f"{iteration.residuals[:count].max():.1e}): they are packed too densely to separate. Ask "

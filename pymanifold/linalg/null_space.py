@@ -21,7 +21,7 @@ from .canonical import clusters, fix_basis
 from .factor import Solve, SparseSolver, pivoted_solver
 from .lanczos import Map, largest_basis, largest_eigenpairs
 
-Factorize = Callable[[Floats], Solve]  # of the matrix plus a diagonal
+type Factorize = Callable[[Floats], Solve]  # of the matrix plus a diagonal
 
 _SHIFT = 2e-14  # of the diagonal: just above the rounding of M
 
@@ -70,7 +70,7 @@ class ResidualCost(Cost):
             pin[self._ground] = 1
             solve = factorize(pin)
             left_null = solve(pin[None], True)[0]
-            # A point that the others hardly lean on is a weak ground, and costs digits.
+            # A point with little weight in the others' rows is a weak ground, and costs digits.
             if abs(left_null).max() < 1e5:
                 break
             self._ground = int(abs(left_null).argmax())

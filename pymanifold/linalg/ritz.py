@@ -1,4 +1,4 @@
-"""Eigenpairs of a real, non-symmetric matrix within a block of vectors, in real arithmetic."""
+"""Rayleigh-Ritz for a real, non-symmetric matrix, in real arithmetic."""
 
 from typing import NamedTuple
 

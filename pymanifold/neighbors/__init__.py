@@ -1,1 +1,1 @@
-"""Exact neighbour search, shared by LLE, geometry and regression."""
+"""Neighbour search among dense rows, sparse rows or given distances, behind one `Space`."""

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.sparse import csr_array
+lazy from scipy.sparse.csgraph import connected_components
 
 from .._kernels import kernels
 from .._kernels.threads import chunks
@@ -54,14 +56,12 @@ class Pattern(NamedTuple):
     def where(self, kept: Bools) -> Pattern:
         return Pattern(np.append(0, kept.cumsum())[self.indptr], self.indices[kept])
 
-    def times(self, values: Floats | None, x: Floats) -> Floats:
-        """The matrix with these values, by default ones, times a vector or several columns."""
-        return self.to_csr(np.ones(len(self.indices)) if values is None else values, len(x)) @ x
+    def to_links(self) -> Sparse:
+        """The square matrix with a 1 for each entry."""
+        return self.to_csr(np.ones(len(self.indices)))
 
     def to_csr(self, values: Floats, columns: int | None = None) -> Sparse:
         """Wrap without a copy, unless there are too many entries for 32-bit indices."""
-        from scipy.sparse import csr_array
-
         rows, kind = len(self.indptr) - 1, index_type(len(self.indices))
         arrays: tuple[Floats, Ints, Ints] = (
             values,
@@ -95,3 +95,18 @@ def refuse_isolated(isolated: Bools, eps: float, names: Ints | None = None) -> N
 
 def index_type(entries: int) -> type:
     return np.int32 if entries < 2**31 else np.int64
+
+
+def by_size(labels: Ints) -> Ints:
+    """The same partition, numbered by falling size."""
+    return np.asarray(np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels])
+
+
+def closed_classes(links: Sparse) -> tuple[Ints, Bools]:
+    """Each point's strong component, numbered by falling size, and whether no link leaves it."""
+    count, labels = connected_components(links, connection="strong")
+    classes = by_size(labels)
+    leaving = np.flatnonzero(labels[links.indices] != labels.repeat(np.diff(links.indptr)))
+    closed = np.ones(count, bool)
+    closed[classes[np.searchsorted(links.indptr, leaving, "right") - 1]] = False
+    return classes, closed[classes]

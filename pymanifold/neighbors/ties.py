@@ -1,28 +1,39 @@
-"""The rule for a distance that equals eps up to rounding: it is outside the ball."""
+"""Nearest neighbours whose ties survive a change of unit, offset or type.
 
-from collections.abc import Callable
+Grids and rounded measurements are full of tied distances, which rounding would break differently
+in each form of the data. Other data has none, and keeps its exact order.
+"""
 
 import numpy as np
 
-from .._base.validation import EPSILON
+from .._base.arrays import spread_sample
 from .._types import Floats, Ints
+from .space import Space
 
-SAMPLED_BALLS = 64
-
-
-def open_radii(eps: float, norms: Floats, precision: float = EPSILON) -> Floats:
-    """Radii of the closed balls that stand for open ones, about centres with these norms."""
-    return np.asarray(eps * (1 - 1e-12) - np.minimum(2 * precision * (norms + eps), eps / 4))
+_TIE = 2e-5  # relative; float32 and large offsets move a distance by less
 
 
-def are_blurred(
-    eps: float, norms: Floats, precision: float, count: Callable[[Floats], Ints]
-) -> bool:
-    """Whether a sample of balls shows a grid with ties at eps that was saved in float32 or less.
+def _has_ties(distances: Floats) -> bool:
+    """Whether far more distances are tied than chance leaves just outside a tie."""
+    sample = spread_sample(distances, 1000)
+    gaps, width = np.diff(sample), _TIE * sample[:, 1:]
+    tied, close = ((gaps < share * width).sum() for share in (1, 3))
+    return bool(tied >= 4 + 3 * (close - tied))
 
-    Scattered points have no ties, and keep the answer of the same numbers in float64. `count`
-    gives the sizes of the sample's closed balls, from their radii.
-    """
-    blur = eps - open_radii(eps, norms, precision)
-    below, shell, above = np.diff([count(eps + s * blur).sum() for s in (-3, -1, 1, 3)])
-    return bool(shell > len(norms) / 4 + 2 * (below + above))
+
+def nearest_up_to_rounding(space: Space, k: int, own: Ints | None = None) -> tuple[Floats, Ints]:
+    """The k nearest of all points, or of `own`. Ties go to the lower index."""
+
+    def search(count: int) -> tuple[Floats, Ints]:
+        return space.nearest(count) if own is None else space.nearest_of(count, own)
+
+    distances, neighbors = search(k)
+    if not _has_ties(distances) or k == space.most_neighbors():
+        return distances, neighbors
+    for factor in (2, 6):  # until the search reaches past the last neighbour's ties
+        distances, neighbors = search(min(factor * k + 2, space.most_neighbors()))
+        levels = (np.diff(distances, prepend=0) > _TIE * distances).cumsum(axis=1)
+        if (levels[:, k - 1] < levels[:, -1]).mean() > 0.999:
+            break
+    order = np.argsort(levels * len(space) + neighbors, axis=1)[:, :k]
+    return distances[:, :k], np.take_along_axis(neighbors, order, 1)

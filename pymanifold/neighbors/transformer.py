@@ -1,34 +1,77 @@
 """The exact search as a scikit-learn transformer."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils.validation import check_is_fitted
 
+from .._base.errors import plain_errors
 from .._base.estimator import Estimator
+from .._base.storage import State, from_plain, to_plain
 from .._base.validation import as_choice, as_count
 from .._kernels.threads import limit_threads
-from .._types import Sparse
+from .._types import Floats, Ints, MatrixLike, Sparse
+from .metrics import METRICS, coordinate_space
 from .pattern import Pattern
-from .search import coordinate_space
-from .spaces import Rows, unit_rows
+from .space import Space
+
+_MODES = ("distance", "connectivity")
 
 
-class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # type: ignore[misc]
+@dataclass(frozen=True)
+class FittedSearch:
+    space: Space
+    metric: str
+
+    def to_stored(self) -> State:
+        return {"rows": to_plain(self.space.rows), "metric": self.metric}
+
+    @classmethod
+    def from_stored(cls, state: State) -> Self:
+        return cls(coordinate_space(from_plain(state["rows"])), state["metric"])
+
+    def attributes(self) -> dict[str, Any]:
+        return {"n_samples_fit_": len(self.space), "_n_features_out": len(self.space)}
+
+
+class KNeighborsTransformer(
+    ClassNamePrefixFeaturesOutMixin,  # type: ignore[misc]
+    TransformerMixin,  # type: ignore[misc]
+    Estimator[FittedSearch],
+):
     """Turn X into its graph of nearest neighbours, for estimators with `metric="precomputed"`.
 
     It follows scikit-learn's class of the same name. Each row is in order of distance, which is
-    what TSNE, Isomap and SpectralEmbedding expect, and a training point is its own first neighbour.
+    what TSNE, Isomap and SpectralEmbedding expect. In `fit_transform` a point is its own first
+    neighbour, even among equal rows.
 
-    Args:
-        n_neighbors: How many neighbours. Mode "distance" stores one more, for the point itself.
-        mode: "distance", or "connectivity" for ones.
-        metric: "euclidean" or "cosine".
-        n_jobs: Threads. By default all.
+    Parameters
+    ----------
+    n_neighbors : int
+        How many neighbours. Mode "distance" stores one more, for the point itself.
+    mode : {"distance", "connectivity"}
+        Whether to store distances or ones.
+    metric : {"euclidean", "cosine"}
+        The distance.
+    n_jobs : int, optional
+        Threads. By default all.
+
+    Attributes
+    ----------
+    n_samples_fit_ : int
+        The number of fitted points.
+
+    Examples
+    --------
+    >>> import pymanifold as pm
+    >>> pm.KNeighborsTransformer(n_neighbors=1).fit_transform([[0], [1], [3]]).toarray()
+    array([[0., 1., 0.],
+           [1., 0., 0.],
+           [0., 2., 0.]])
     """
 
-    _rebuilt = ("_space",)
+    _state_type = FittedSearch
 
     def __init__(
         self,
@@ -43,51 +86,64 @@ class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, E
         self.metric = metric
         self.n_jobs = n_jobs
 
-    def _rows(self, X: Any, fitting: bool) -> Rows:
-        rows = self._read(X, fitting=fitting)
-        return unit_rows(rows) if self.metric == "cosine" else rows
+    @plain_errors
+    def fit(self, X: MatrixLike, y: object = None) -> Self:
+        """Keep the points to search among.
 
-    def _build(self) -> None:
-        self._space = coordinate_space(self._points)
-
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Keep the points to search among."""
+        Parameters
+        ----------
+        X : array_like or sparse matrix of shape (n, D)
+            The points.
+        y : None
+            Ignored.
+        """
         as_count(self.n_neighbors, "n_neighbors")
-        as_choice(self.mode, "mode", ("distance", "connectivity"))
-        as_choice(self.metric, "metric", ("euclidean", "cosine"))
+        as_choice(self.mode, "mode", _MODES)
+        metric = as_choice(self.metric, "metric", ("euclidean", "cosine"))
         with limit_threads(self.n_jobs):
-            self._points = self._rows(X, fitting=True)
-            self._build()
-        self.n_samples_fit_ = self._n_features_out = self._points.shape[0]
+            cloud = self._read_training(X, sparse=True)
+            space = coordinate_space(METRICS[metric].to_rows(cloud.rows, training=True))
+        self._adopt(FittedSearch(space, metric), cloud)
         return self
 
-    def transform(self, X: Any) -> Sparse:
-        """A `csr_array` with a row for each point of X, and a column for each fitted point."""
-        check_is_fitted(self)
-        with limit_threads(self.n_jobs):
-            return self._graph(self._rows(X, fitting=False))
+    @plain_errors
+    def transform(self, X: MatrixLike) -> Sparse:
+        """The neighbours of new points.
 
-    def fit_transform(self, X: Any, y: Any = None) -> Sparse:
-        """The graph of X itself."""
-        self.fit(X)
-        with limit_threads(self.n_jobs):
-            return self._graph(None)
+        Parameters
+        ----------
+        X : array_like or sparse matrix of shape (q, D)
+            The queries.
 
-    def _graph(self, queries: Rows | None) -> Sparse:
-        n, own = self.n_samples_fit_, self.mode == "distance"
-        k = own + as_count(self.n_neighbors, "n_neighbors", 1, n - own, f"n_samples = {n}")
-        # A search among the points themselves measures each pair once.
-        found = self._space.nearest(k - 1) if queries is None and k > 1 else None
-        if found is not None and found[0][:, 0].all():
-            distances, indices = np.c_[np.zeros(n), found[0]], np.c_[np.arange(n), found[1]]
-        else:
-            distances, indices = self._space.nearest(
-                k, self._points if queries is None else queries
-            )
-        if self.metric == "cosine":
-            distances = distances**2 / 2
-        values = distances.ravel() if own else np.ones(indices.size)
-        return Pattern.of_table(indices).to_csr(values, n)
+        Returns
+        -------
+        csr_array of shape (q, n)
+            With a column for each fitted point.
+        """
+        state = self._fitted()
+        with limit_threads(self.n_jobs):
+            rows = METRICS[state.metric].to_rows(self._read_queries(X, sparse=True), training=False)
+            return self._graph(*state.space.nearest(self._row_length(), rows))
+
+    @plain_errors
+    def fit_transform(self, X: MatrixLike, y: object = None) -> Sparse:
+        """Fit, and return the graph of X itself as a `csr_array` of shape (n, n)."""
+        space, others = self.fit(X)._state.space, self._row_length() - 1
+        distances, indices = np.zeros((len(space), 1)), np.arange(len(space))[:, None]
+        if others:
+            with limit_threads(self.n_jobs):
+                found = space.nearest(others)
+            distances, indices = np.c_[distances, found[0]], np.c_[indices, found[1]]
+        return self._graph(distances, indices)
+
+    def _row_length(self) -> int:
+        n, own = len(self._state.space), as_choice(self.mode, "mode", _MODES) == "distance"
+        return own + as_count(self.n_neighbors, "n_neighbors", 1, n - own, f"n_samples = {n}")
+
+    def _graph(self, lengths: Floats, indices: Ints) -> Sparse:
+        measured, metric = self.mode == "distance", METRICS[self._state.metric]
+        values = metric.from_lengths(lengths).ravel() if measured else np.ones(indices.size)
+        return Pattern.of_table(indices).to_csr(values, len(self._state.space))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,1 +1,1 @@
-"""Regression on manifolds: the affine fit, and an estimator."""
+"""Regression on a manifold. `fit.fit_regression` lists the estimator's stages."""

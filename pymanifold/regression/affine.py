@@ -2,45 +2,47 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from .._base.arrays import magnitude, safe_scale
+from .._base.cloud import Cloud
+from .._base.errors import plain_errors
+from .._base.frames import Columns
 from .._base.memory import require_memory
 from .._base.storage import Result
-from .._base.validation import (
-    EPSILON,
-    as_count,
-    as_floats,
-    as_points,
-    as_sample_weight,
-    finite_magnitude,
-    safe_scale,
-    storage_precision,
-)
-from .._kernels.threads import serial_blas
+from .._base.validation import as_count, as_sample_weight, as_targets
 from .._types import Floats
-from ..linalg.centred import Decomposition, Solved, decompose, rounding_share
+from ..linalg.least_squares import least_squares
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class AffineFit(Result):
     """The least-squares fit y = X @ coef.T + intercept, with the least norm among equals.
 
-    Attributes:
-        coef: Of shape (D,), or (targets, D).
-        intercept: A number, or one for each target.
-        rank: The dimension of the data's affine hull. The fit is unique only if it is D.
-        singular_values: Of the centred, weighted data, largest first.
-        directions: The `rank` directions that the data span, as rows, in the same order. For wide
-            data they are found when first read.
+    Attributes
+    ----------
+    coef : ndarray of shape (D,) or (targets, D)
+        The slopes.
+    intercept : float or ndarray of shape (targets,)
+        The value at the origin.
+    rank : int
+        The dimension of the data's affine hull. The fit is unique only if it is D.
+    singular_values : ndarray of shape (min(n, D),)
+        Of the centred, weighted data, largest first.
+    directions : ndarray of shape (rank, D)
+        The directions that the data span, as rows, in the same order.
+    columns : tuple or None
+        The labels of the columns, if X was a frame.
     """
 
     coef: Floats
-    intercept: Any
+    intercept: float | Floats
     rank: int
     singular_values: Floats
     directions: Floats = field(repr=False)
+    columns: Columns | None = field(default=None, repr=False)
 
     @property
     def flat_directions(self) -> Floats:
@@ -52,95 +54,58 @@ class AffineFit(Result):
         )
         return np.linalg.qr(self.directions.T, "complete")[0][:, self.rank :].T
 
-    def sensitivity(self, dim: int = 0) -> Any:
+    def sensitivity(self, dim: int = 0) -> float | Floats:
         """The most that a unit step can move the prediction, if it is at right angles to the
         `dim` widest directions. With the manifold's dimension, that is a step off the data."""
         dim = as_count(dim, "dim", 0, self.coef.shape[-1])
-        return np.linalg.norm(self.coef @ self.directions[dim:].T, axis=-1)
+        return np.asarray(np.linalg.norm(self.coef @ self.directions[dim:].T, axis=-1))[()]
 
-    def predict(self, X: Any) -> Floats:
-        """The fitted values at the points X."""
-        return np.asarray(as_points(X, columns=self.coef.shape[-1]) @ self.coef.T + self.intercept)
-
-
-def _without_flat(
-    found: Decomposition, centre: Floats, total: float, floor: float, precision: float
-) -> Decomposition:
-    """Drop the directions that rounding could have made, in storing, centring or decomposing X."""
-    values, rows, projected = found
-    if not len(values):
-        return found
-    computed = rounding_share(len(centre)) * values.item(0)
-    if values.item(-1) > computed + floor:
-        return found
-    with serial_blas():
-        column_squares = values**2 @ rows**2 + centre**2 * total
-        # The centre's own rounding is the same in every row, and so makes a direction by itself.
-        centring = EPSILON / 2 * math.sqrt(total) * (abs(rows) @ abs(centre))
-        real = values > computed + centring + precision * np.sqrt(rows**2 @ column_squares)
-    return Decomposition(values[real], rows[real], projected[real])
+    def predict(self, X: ArrayLike) -> Floats:
+        """The fitted values at the points X. The columns of a frame are matched by name."""
+        points = Cloud.read(X, width=self.coef.shape[-1]).aligned(self.columns)
+        return np.asarray(points @ self.coef.T + self.intercept)
 
 
-class Fit(NamedTuple):
-    means: Floats  # of [X, y]
-    coef: Floats
-    found: Floats  # all the singular values found
-    values: Floats  # those that are real
-    rows: Any  # their directions, or a function that finds them
-
-
-def least_squares(
-    points: Floats,
-    targets: Floats,
-    weights: Floats | None,
-    largest: float,
-    precision: float,
-    may_defer: bool = False,
-) -> Fit:
-    """For data in a safe scale, of which no coordinate exceeds `largest`."""
-    n, ambient = points.shape
-    total = n if weights is None else float(weights.sum())
-    precision *= 1 + math.sqrt(ambient / n)
-    # Storing and centring X make no singular value larger than this.
-    floor = (precision + EPSILON / 2 * math.sqrt(ambient)) * math.sqrt(total) * largest
-    means, found = decompose(points, targets, weights, floor if may_defer else math.inf)
-    if isinstance(found, Solved):
-        return Fit(means, found.coef, found.values, found.values, found.rows)
-    values, rows, projected = _without_flat(found, means[:ambient], total, floor, precision)
-    return Fit(means, (projected.T / values).dot(rows), found.values, values, rows)
-
-
-def affine_fit(X: Any, y: Any, sample_weight: Any = None) -> AffineFit:
+@plain_errors
+def affine_fit(X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> AffineFit:
     """Fit y by an affine function of X.
 
     A direction counts as flat only if it is at the level of rounding. Slightly bent ones are
-    kept, so that their large weights show.
+    kept, so that their large weights show. The columns may be in any units.
 
-    Args:
-        X: Points, of shape (n, D).
-        y: Targets, of shape (n,) or (n, targets).
-        sample_weight: A non-negative weight for each row.
+    Parameters
+    ----------
+    X : array_like of shape (n, D)
+        The points.
+    y : array_like of shape (n,) or (n, targets)
+        The targets.
+    sample_weight : array_like of shape (n,), optional
+        A non-negative weight for each row.
+
+    Returns
+    -------
+    AffineFit
+        The fit, with the rank and the directions of the data.
+
+    Examples
+    --------
+    >>> import pymanifold as pm
+    >>> fit = pm.affine_fit([[0, 0], [1, 1], [2, 2]], [1, 3, 5])
+    >>> fit.coef.round(9), fit.rank
+    (array([1., 1.]), 1)
     """
-    points, given = as_points(X, scan=False), as_floats(y, "y", scan=False)
-    largest, y_scale = finite_magnitude(points, "X"), safe_scale(finite_magnitude(given, "y"))
-    n, ambient = points.shape
-    if given.ndim not in (1, 2) or len(given) != n or not given.size:
-        raise ValueError(f"y must have shape ({n},) or ({n}, targets), but has {given.shape}")
-    targets, weights, x_scale, unit = given.reshape(n, -1), None, safe_scale(largest), 1.0
+    cloud = Cloud.read(X)
+    points, given = cloud.rows, as_targets(y, len(cloud.rows))
+    weights, heaviest = None, 1.0
     if sample_weight is not None:
-        weights = as_sample_weight(sample_weight, n)
-        weights, unit = weights / weights.max(), math.sqrt(weights.max())
-    if rescaled := x_scale != 1 or y_scale != 1:
-        points, targets = points * x_scale, targets * y_scale
-    means, coef, values, real, rows = least_squares(
-        points, targets, weights, largest * x_scale, storage_precision(X)
-    )
-    intercept = means[ambient:] - coef.dot(means[:ambient])
-    if rescaled or unit != 1:
-        coef, intercept = coef * (x_scale / y_scale), intercept / y_scale
-        values = values * unit / x_scale
-    if len(values) < min(n, ambient):
-        values = np.pad(values, (0, min(n, ambient) - len(values)))
+        weights = as_sample_weight(sample_weight, len(points))
+        weights, heaviest = weights / weights.max(), weights.max()
+    x_scale, y_scale = safe_scale(magnitude(points)), safe_scale(magnitude(given))
+    scaled = points if x_scale == 1 else points * x_scale
+    fit = least_squares(scaled, given.reshape(len(points), -1) * y_scale, weights, cloud.precision)
+    coef, intercept = fit.coef * (x_scale / y_scale), (fit.level - fit.coef @ fit.centre) / y_scale
+    values = fit.singular_values * (math.sqrt(heaviest) / x_scale)
+    shared = len(fit.directions), values, fit.directions, cloud.columns
     if given.ndim == 1:
-        return AffineFit(coef[0], intercept.item(), len(real), values, rows)
-    return AffineFit(coef, intercept, len(real), values, rows)
+        return AffineFit(coef[0], intercept.item(), *shared)
+    return AffineFit(coef, intercept, *shared)

@@ -1,18 +1,22 @@
-"""One global choice of local fit, by leave-one-out error."""
+"""The choice of each target's fit, by leave-one-out error on a sample of the points."""
 
-from dataclasses import dataclass
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
 
 from .._base.arrays import spread_sample
 from .._kernels.candidates import without_self
-from .._types import Floats, Ints
-from ..geometry.local_fit import Form, Near, Samples, fit_locally
-from ..geometry.scale import THIN, WIDE, least_patch, patch_sizes, quadratic_terms
+from .._types import Bools, Floats, Ints
+from ..geometry.patches import Patches, least_patch, patch_sizes
+from ..geometry.scale import THIN, WIDE, Scale
+from .local import Choice, Form, Samples, fit_locally
+from .settings import Settings
+from .trend import Trend
 
-MOST_CHART_DIMENSIONS = 10
+LEAST_LOCAL = 5  # with fewer distinct points, only the global fit is possible
 SLIGHT_RIDGE = 1e-6
+_MOST_CHART_DIMENSIONS = 10
 _MOST_NEIGHBORS = 10_000
 _RIDGES = {
     "chart": np.array([SLIGHT_RIDGE, 0.03]),
@@ -21,25 +25,30 @@ _RIDGES = {
 }
 _PAST_THE_BEST = 1.15  # a form is dropped once its error has risen this much, twice running
 _CLEARLY_BETTER = 0.9
-
-
-class Choice(NamedTuple):
-    form: Form
-    k: int
-    ridge: float
+_SMOOTH_ACROSS = 0.0025  # of the variance: what a fit across scan lines may leave unexplained
 
 
 class Trial(NamedTuple):
-    choice: Choice
+    """A choice for each target."""
+
+    choices: list[Choice]
     squares: Floats  # held-out points x targets, in units of each target's variance
 
     @property
-    def pooled(self) -> Floats:
-        return np.asarray(self.squares.mean(axis=1))
+    def errors(self) -> Floats:
+        return np.asarray(self.squares.mean(axis=0))
 
-    @property
-    def error(self) -> float:
-        return float(self.squares.mean())
+    def advantage(self, other: Floats) -> Floats:
+        """By how many paired standard errors these squared errors are the lower."""
+        gains = other - self.squares
+        return np.asarray(
+            gains.mean(axis=0) * np.sqrt(len(gains)) / np.maximum(gains.std(axis=0), 1e-300)
+        )
+
+    def replaced(self, targets: Bools, other: Trial) -> Trial:
+        pairs = zip(self.choices, other.choices, targets, strict=True)
+        choices = [theirs if taken else ours for ours, theirs, taken in pairs]
+        return Trial(choices, np.where(targets, other.squares, self.squares))
 
 
 class HeldOut:
@@ -47,138 +56,162 @@ class HeldOut:
 
     def __init__(self, samples: Samples, count: int) -> None:
         self.samples = samples
-        self.rows: Ints = np.unique(spread_sample(np.arange(len(samples.index)), count))
-        self._near: Near | None = None
+        self.rows: Ints = np.unique(spread_sample(np.arange(len(samples.space)), count))
+        self.errors: dict[Choice, Floats] = {}  # of each target, for all that has been tried
+        self._patches: Patches | None = None
         weights = np.ones(len(self.rows)) if samples.weights is None else samples.weights[self.rows]
         spread = samples.targets.std(axis=0)
         self._unit = np.sqrt(weights / weights.mean())[:, None] / np.where(spread > 0, spread, 1.0)
 
-    def near(self, k: int) -> Near:
-        if self._near is None or k >= self._near.members.shape[1]:
-            index = self.samples.index
-            found = Near.of(
-                index, index.points[self.rows], min(len(index) - 1, max(41, k * 3 // 2 + 3))
-            )
-            self._near = Near(
-                found.queries, *without_self(found.distances, found.members, self.rows)
-            )
-        return self._near.first(k)
+    def patches(self, k: int) -> Patches:
+        if self._patches is None or k > self._patches.k:
+            space = self.samples.space
+            wider = min(len(space) - 1, max(41, k * 3 // 2 + 3))
+            found = Patches.about(space, space.rows[self.rows], wider)
+            others = without_self(found.distances, found.members, self.rows)
+            self._patches = Patches(space, found.queries, *others)
+        return self._patches.first(k)
 
     def squares(self, predicted: Floats) -> Floats:
         return np.asarray(((predicted - self.samples.targets[self.rows]) * self._unit) ** 2)
 
-    def best(self, form: Form, k: int, ridges: Floats) -> Trial:
-        values = fit_locally(self.samples, self.near(k), form, ridges).values
-        squares = self.squares(values.swapaxes(0, 1))
-        best = squares.mean(axis=(1, 2)).argmin()
-        return Trial(Choice(form, k, float(ridges[best])), squares[best])
-
-
-def advantage(challenger: Floats, holder: Floats) -> Floats:
-    """By how many paired standard errors the challenger's squared errors are the lower."""
-    gains = holder - challenger
-    return np.asarray(
-        gains.mean(axis=0) * np.sqrt(len(gains)) / np.maximum(gains.std(axis=0), 1e-300)
-    )
-
-
-@dataclass(frozen=True)
-class Request:
-    """What the user fixed."""
-
-    method: str
-    k: int | None
-    dim: int | None
-    ridge: float | None
-
-
-def _unknowns(form: Form) -> int:
-    return quadratic_terms(form.high) if form.kind == "chart" else form.high + 1
-
-
-def _sizes(form: Form, request: Request, n: int) -> list[int]:
-    least = least_patch(form.high) if form.kind == "chart" else _unknowns(form) + 1
-    if request.k is not None:
-        needed = least if request.method == "auto" and form.high else _unknowns(form)
-        return [min(request.k, n - 2)] if request.k >= needed else []
-    if _unknowns(form) <= n - 2:
-        least = min(least, n - 2)
-    ladder = [*patch_sizes(min(n - 2, max(450, n // 4), _MOST_NEIGHBORS))]
-    # With a ridge, a handful of neighbours is a usable patch too.
-    handful = (
-        [3, 5] if form.kind == "ambient" and n > 10 and request.method in ("auto", "ridge") else []
-    )
-    return [k for k in handful + ladder if k >= least]
-
-
-def _best_over_sizes(held_out: HeldOut, form: Form, request: Request, to_beat: float) -> Trial:
-    if request.ridge is not None:
-        ridges = np.array([request.ridge])
-    else:
-        ridges = np.zeros(1) if request.method in ("ambient", "noisy") else _RIDGES[form.kind]
-    sizes = _sizes(form, request, len(held_out.samples.index))
-    best = chosen = held_out.best(form, sizes[0], ridges)
-    errors = [best.error]
-    for k in sizes[1:]:
-        trial = held_out.best(form, k, ridges)
-        errors.append(trial.error)
-        if trial.error < best.error:
-            best = chosen = trial
-        # Noise flattens the curve. Among equals the larger patch holds better off the manifold.
-        elif trial.error < 1.01 * best.error and advantage(best.pooled, trial.pooled) < 1:
-            chosen = trial
-        risen = min(errors[-2:]) > _PAST_THE_BEST * best.error or trial.error > 3 * best.error
-        # A rival that has levelled off will not get there, and its large patches cost the most.
-        hopeless = (
-            k >= 18 and len(errors) > 2 and best.error - 2 * (errors[-3] - trial.error) > to_beat
+    def trial(self, form: Form, k: int, ridges: Floats) -> Trial:
+        """With each target's best ridge."""
+        values = fit_locally(self.samples, self.patches(k), form, ridges).values
+        squares, choices = (
+            self.squares(values.swapaxes(0, 1)),
+            [Choice(form, k, r) for r in ridges.tolist()],
         )
-        if risen or hopeless:
-            break
-    return chosen
+        errors = squares.mean(axis=1)
+        self.errors.update(zip(choices, errors, strict=True))
+        best = errors.argmin(axis=0)
+        return Trial([choices[place] for place in best], squares[best, :, np.arange(len(best))].T)
+
+
+def tune(
+    samples: Samples, trend: Trend, scale: Scale, settings: Settings
+) -> tuple[list[Choice], Bools]:
+    """Each target's local fit, and whether the trend takes its place."""
+    (n, ambient), targets = samples.space.rows.shape, samples.targets.shape[1]
+    if n < LEAST_LOCAL:
+        return [Choice(Form("ambient"), n - 1, 0.0)] * targets, np.ones(targets, bool)
+    held_out = HeldOut(samples, 500 if settings.k or ambient > 10 else 2000 if n <= 5000 else 1000)
+    if scale.strand_dim is None:
+        best = _best_form(held_out, settings, scale.dim, 0)
+    else:
+        # Held-out points lie on the scan lines, and cannot show the error between them.
+        along = _best_form(held_out, settings, scale.strand_dim, 0)
+        across = _best_form(held_out, settings, scale.dim, 2 * scale.size)
+        best = along.replaced(
+            across.errors < along.errors / _CLEARLY_BETTER + _SMOOTH_ACROSS, across
+        )
+    choices = _shared(best, held_out.errors) if scale.strand_dim is None else best.choices
+    if settings.k:
+        choices = [choice._replace(k=min(settings.k, n - 1)) for choice in choices]
+    linear = _suits_trend(trend, held_out, best) & (settings.method == "auto")
+    return choices, linear
+
+
+def _shared(best: Trial, errors: dict[Choice, Floats]) -> list[Choice]:
+    """Each choice costs a fit at every query, so targets take a commoner one that is as good."""
+    commonest = [choice for choice, _ in Counter(best.choices).most_common()]
+    good = np.array([_CLEARLY_BETTER * errors[choice] <= best.errors for choice in commonest])
+    return [commonest[place] for place in good.argmax(axis=0)]
+
+
+def _suits_trend(trend: Trend, held_out: HeldOut, local: Trial) -> Bools:
+    samples = held_out.samples
+    if len(samples.space) < len(trend.directions) + 3:
+        return trend.is_exact(samples)
+    squares = held_out.squares(trend.left_out(samples, held_out.rows))
+    as_good = (local.advantage(squares) < 1) & (squares.mean(axis=0) < 1.05 * local.errors)
+    suited = as_good | trend.is_exact(samples)
+    return np.asarray(suited & ~trend.imitates_curvature(samples, suited))
+
+
+def _best_form(held_out: HeldOut, settings: Settings, dim: int, least: int) -> Trial:
+    """The chart of the manifold's dimension, unless a rival is clearly better.
+
+    Held-out points lie on the manifold, so they cannot show a fit that blows up off it.
+    """
+    first, *rivals = _forms(held_out, settings, dim, least)
+    best = _best_size(held_out, first, settings, least, np.array(np.inf))
+    for form in rivals:
+        to_beat = _CLEARLY_BETTER * best.errors
+        rival = _best_size(held_out, form, settings, least, to_beat)
+        best = best.replaced((rival.errors < to_beat) & (rival.advantage(best.squares) > 1), rival)
+    return best
+
+
+def _forms(held_out: HeldOut, settings: Settings, dim: int, least: int) -> list[Form]:
+    method, n = settings.method, len(held_out.samples.space)
+    kind = {"auto": "chart", "chart": "chart", "tangent": "tangent"}.get(method, "ambient")
+    if kind == "ambient":
+        return [Form(kind)]
+    low, high = (dim, dim) if settings.dim or least else _dimension_range(held_out, dim)
+    forms = [Form(kind, low, dim)]
+    if high > dim:
+        forms += [Form(kind, low, high), Form(kind, high, high)]
+    forms = [form for form in forms if kind == "tangent" or form.high <= _MOST_CHART_DIMENSIONS]
+    forms = [form for form in forms if _sizes(form, settings, n, least)]
+    if method == "auto" and not (settings.dim and forms):
+        forms.append(Form("ambient"))
+    if not forms:
+        needed = Form(kind, dim, dim).unknowns
+        raise ValueError(
+            f"method={method!r} with dim = {dim} needs {needed} neighbours, so n_neighbors of at "
+            f"least that and {needed + 2} distinct rows; X has {n}. A chart also needs dim <= "
+            f"{_MOST_CHART_DIMENSIONS}. Use method='auto', or a lower dim"
+        )
+    return forms
 
 
 def _dimension_range(held_out: HeldOut, dim: int) -> tuple[int, int]:
     """The least dimension that some patches clearly have, and the most that many seem to."""
-    index = held_out.samples.index
-    near = held_out.near(min(len(index) - 2, max(27, round(2 * least_patch(dim)))))
-    spreads = near.take(spread_sample(np.arange(len(near.queries)), 100)).spreads(index)
+    k = min(len(held_out.samples.space) - 2, max(27, round(2 * least_patch(min(dim, 20)))))
+    spreads = held_out.patches(k).take(spread_sample(np.arange(len(held_out.rows)), 100)).spreads()
     tail = int(0.06 * (len(spreads) - 1))
     low = int(np.sort((spreads >= THIN).sum(axis=1))[tail])
     high = int(np.sort((spreads >= WIDE).sum(axis=1))[-1 - tail])
     return max(1, min(low, dim)), max(high, dim)
 
 
-def choose(held_out: HeldOut, request: Request, dim: int) -> Trial:
-    """The chart of the manifold's dimension, unless a rival is clearly better.
+def _sizes(form: Form, settings: Settings, n: int, least: float) -> list[int]:
+    safe = least_patch(form.high) if form.kind == "chart" else form.unknowns + 1
+    if settings.k is not None:
+        needed = safe if settings.method == "auto" and form.high else form.unknowns
+        return [min(settings.k, n - 2)] if settings.k >= needed else []
+    most = min(n - 2, max(450, n // 4), _MOST_NEIGHBORS)
+    least = max(min(least, most), min(safe, n - 2) if form.unknowns <= n - 2 else safe)
+    # With a ridge, a handful of neighbours is a usable patch too.
+    handful = form.kind == "ambient" and n > 10 and settings.method in ("auto", "ridge")
+    return [k for k in [3, 5] * handful + [*patch_sizes(most)] if k >= least]
 
-    Held-out points lie on the manifold, so they cannot show a fit that blows up off it.
-    """
-    method, n = request.method, len(held_out.samples.index)
-    kind = {"auto": "chart", "chart": "chart", "tangent": "tangent"}.get(method, "ambient")
-    if kind == "ambient":
-        forms = [Form(kind)]
+
+def _best_size(
+    held_out: HeldOut, form: Form, settings: Settings, least: int, to_beat: Floats
+) -> Trial:
+    """Patches grow for as long as any target may still gain."""
+    if settings.ridge is not None:
+        ridges = np.array([settings.ridge])
     else:
-        low, high = (dim, dim) if request.dim else _dimension_range(held_out, dim)
-        forms = [Form(kind, low, dim)]
-        if high > dim:
-            forms += [Form(kind, low, high), Form(kind, high, high)]
-        forms = [f for f in forms if kind == "tangent" or f.high <= MOST_CHART_DIMENSIONS]
-    forms = [f for f in forms if _sizes(f, request, n)]
-    if method == "auto" and not (request.dim and forms):
-        forms.append(Form("ambient"))
-    if not forms:
-        needed = _unknowns(Form(kind, dim, dim))
-        raise ValueError(
-            f"method={method!r} with dim = {dim} needs {needed} neighbours, so n_neighbors of at "
-            f"least that and {needed + 2} distinct rows; X has {n}. A chart also needs dim <= "
-            f"{MOST_CHART_DIMENSIONS}. Use method='auto', or a lower dim"
-        )
-    holder = _best_over_sizes(held_out, forms[0], request, np.inf)
-    for form in forms[1:]:
-        rival = _best_over_sizes(held_out, form, request, _CLEARLY_BETTER * holder.error)
-        if (
-            rival.error < _CLEARLY_BETTER * holder.error
-            and advantage(rival.pooled, holder.pooled) > 1
-        ):
-            holder = rival
-    return holder
+        ridges = np.zeros(1) if settings.method in ("ambient", "noisy") else _RIDGES[form.kind]
+    smallest, *larger = _sizes(form, settings, len(held_out.samples.space), least)
+    best = chosen = held_out.trial(form, smallest, ridges)
+    history, growing = [best.errors], np.ones(len(best.choices), bool)
+    for k in larger:
+        trial = held_out.trial(form, k, ridges)
+        history.append(errors := trial.errors)
+        # Noise flattens the curve. Among equals the larger patch holds better off the manifold.
+        equal = (errors < 1.01 * best.errors) & (best.advantage(trial.squares) < 1)
+        better = errors < best.errors
+        chosen = chosen.replaced(growing & (better | equal), trial)
+        best = best.replaced(growing & better, trial)
+        growing &= np.minimum(*history[-2:]) <= _PAST_THE_BEST * best.errors
+        growing &= errors <= 3 * best.errors
+        if k >= 18 and len(history) > 2:
+            # A rival that has levelled off will not get there, and its large patches cost the most.
+            growing &= best.errors - 2 * (history[-3] - errors) <= to_beat
+        if not growing.any():
+            break
+    return chosen

@@ -47,9 +47,8 @@ def _invert(rising: Chebyshev, values: Floats) -> Floats:
 
 def as_grid_size(value: object, name: str, dim: int) -> int:
     """The points along a side of a grid that fits in memory."""
-    m = as_count(value, name, 2)
-    needed = 24.0 * dim * float(min(m, 10**15)) ** dim  # the cap keeps the power finite
-    require_memory(needed, f"a grid of size {m:,}", f"lower {name}")
+    m = as_count(value, name, 2, 10**15, "a larger grid is too large for any memory")
+    require_memory(24.0 * dim * float(m) ** dim, f"a grid of size {m:,}", f"lower {name}")
     return m
 
 

@@ -11,7 +11,7 @@ lazy from matplotlib.figure import Figure
 from .._base import plot
 from .._base.errors import plain_errors
 from .._base.storage import Result
-from .._base.validation import as_floats, refuse_unreadable
+from .._base.validation import as_floats
 from .._types import Floats, Ints
 from ..spectra.compare import CAVEAT, compare_spectra
 from ..spectra.domains import RadialDomain, as_grid_size
@@ -135,7 +135,7 @@ def convergence_study(
     4
     """
     radii = [LimitOperator(domain, e).eps for e in as_floats(eps, "eps").ravel().tolist()]
-    refuse_unreadable(grids, "grids")
+    as_floats(grids, "grids")  # names ragged lists and text
     sizes = [as_grid_size(m, "each of grids", domain.dim) for m in np.ravel(grids).tolist()]
     if not (jobs := [(domain, *pair, count, boundary) for pair in product(radii, sizes)]):
         raise ValueError("grids and eps must each hold at least one value")

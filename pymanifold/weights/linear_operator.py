@@ -1,111 +1,110 @@
 """I - W as a SciPy `LinearOperator`."""
 
-from functools import cached_property
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.sparse.linalg import LinearOperator
 
-from .._base.arrays import places_of, spread_sample
-from .._types import Floats, Sparse
-from ..neighbors.pattern import Pattern
-from .barycentric import Neighborhoods
-from .operator import Averaging, Stored, matrix_free
+from .._base.arrays import places_of
+from .._base.cloud import Cloud
+from .._base.errors import plain_errors
+from .._base.format_1 import reads_stored_operators
+from .._base.storage import State, Stored
+from .._types import Floats
+from ..neighbors.dense import DenseSpace
+from .barycentric import Ridge
+from .neighborhoods import Neighborhoods
+from .operator import weight_operator
 
-_LONG_ROW = 48  # shorter ones gain less from a spatial order than reordering a vector costs
-
-
-class _InGivenOrder:
-    def __init__(self, matrix: Sparse) -> None:
-        self._matrix, self._rows = matrix, (Pattern.of_matrix(matrix), matrix.data)
-
-    @cached_property
-    def _columns(self) -> tuple[Pattern, Floats]:
-        transposed = self._matrix.T.tocsr()
-        return Pattern.of_matrix(transposed), transposed.data
-
-    def apply(self, x: Floats, transpose: bool) -> Floats:
-        pattern, values = self._columns if transpose else self._rows
-        return pattern.times(values, x)
+_LANES = 8  # the kernels take one column, or a multiple of this many
 
 
-class _Reordered:
-    def __init__(self, weights: Averaging) -> None:
-        self._weights, self._places = weights, places_of(weights.order)
-        self._moved = bool((np.diff(self._places) < 0).any())
+class LLEOperator(Stored, LinearOperator):  # type: ignore[misc]
+    """What `lle_operator` returns."""
 
-    def apply(self, given: Floats, transpose: bool) -> Floats:
-        weights, x = self._weights, given.reshape(len(given), -1)
-        if (columns := x.shape[1]) > 1 and columns % 8:
-            x = np.hstack([x, np.zeros((len(x), -columns % 8))])
-        if self._moved:
-            x = x.take(weights.order, 0)
-        if transpose:
-            out = x - weights.transposed(x)
-        else:
-            weights.step(x, out := np.empty(x.shape), -1.0, 1.0, 0.0)
-        if self._moved:
-            out = out.take(self._places, 0)
-        return np.ascontiguousarray(out[:, :columns]).reshape(given.shape)
+    def __init__(self, given: Neighborhoods) -> None:
+        super().__init__(np.float64, (len(given.space), len(given.space)))
+        self._given, self._weights = given, weight_operator(given)
+        self._places = places_of(self._weights.order)
 
+    def _to_stored(self) -> State:
+        space, eps, nearest, dim, ridge = vars(self._given).values()
+        return {
+            "rows": space.rows,
+            "precision": space.precision,
+            "eps": eps,
+            "neighbors": nearest,
+            "dim": dim,
+            "c": ridge.c,
+        }
 
-def _fastest_form(given: Neighborhoods) -> _InGivenOrder | _Reordered:
-    if (free := matrix_free(given)) is not None:
-        return _Reordered(free)
-    if given.nearest is None:
-        sample = spread_sample(given.index.points, 32)
-        length = given.index.within(given.eps, sample)[0].counts.mean()
-    else:
-        length = given.nearest.shape[1]
-    if length >= _LONG_ROW:
-        return _Reordered(Stored(given))
-    return _InGivenOrder(given.matrix(subtract=True))
+    def _from_stored(self, state: State) -> None:
+        space = DenseSpace(state["rows"], state["precision"])
+        given = Neighborhoods(
+            space, state["eps"], state["neighbors"], state["dim"], Ridge(state["c"])
+        )
+        LLEOperator.__init__(self, given)
 
-
-class _Residual(LinearOperator):  # type: ignore[misc]
-    def __init__(self, X: Any, *settings: Any) -> None:
-        self._form = _fastest_form(given := Neighborhoods.of(X, *settings))
-        self._arguments = np.array(X), *settings
-        super().__init__(np.float64, (len(given.index), len(given.index)))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return lle_operator, self._arguments
-
-    def _apply(self, given: Floats, transpose: bool) -> Floats:
-        """To a vector, or to each of several columns."""
+    def _apply(self, given: Floats, axis: int, transpose: bool) -> Floats:
+        """Along this axis of an array of any shape."""
         if given.dtype.kind == "c":
-            return self._apply(given.real, transpose) + 1j * self._apply(given.imag, transpose)
-        if not given.size:
-            return np.empty(given.shape)
-        x = np.ascontiguousarray(given, float)
-        return self._form.apply(x if x.flags.aligned else x.copy(), transpose)
+            real, imaginary = (self._apply(a, axis, transpose) for a in (given.real, given.imag))
+            return real + 1j * imaginary
+        given = np.moveaxis(np.asarray(given, float), axis, 0)
+        x = given.reshape(self.shape[0], given[0].size).take(self._weights.order, 0)
+        if (columns := x.shape[1]) != 1:
+            x = np.pad(x, ((0, 0), (0, -columns % _LANES if columns else _LANES)))
+        if transpose:
+            out = x - self._weights.transposed(x)
+        else:
+            self._weights.step(x, out := np.empty(x.shape), -1.0, 1.0, 0.0)
+        return np.moveaxis(out[:, :columns].take(self._places, 0).reshape(given.shape), 0, axis)
 
-    def _matmat(self, vectors: Floats) -> Floats:
-        return self._apply(vectors, False)
+    # SciPy may pass stacks of vectors or of matrices, with the stack's axes first.
+    def _matvec(self, vectors: Floats) -> Floats:
+        return self._apply(vectors, -1, False)
 
-    def _rmatmat(self, vectors: Floats) -> Floats:
-        return self._apply(vectors, True)
+    def _rmatvec(self, vectors: Floats) -> Floats:
+        return self._apply(vectors, -1, True)
 
-    _matvec, _rmatvec = _matmat, _rmatmat
+    def _matmat(self, matrices: Floats) -> Floats:
+        return self._apply(matrices, -2, False)
 
-    def __matmul__(self, other: Any) -> Any:
-        # SciPy's checks would cost more than a small product does.
-        plain = type(other) is np.ndarray and other.ndim in (1, 2) and len(other) == self.shape[1]
-        return self._apply(other, False) if plain else super().__matmul__(other)
+    def _rmatmat(self, matrices: Floats) -> Floats:
+        return self._apply(matrices, -2, True)
 
 
+@reads_stored_operators
+@plain_errors
 def lle_operator(
-    X: Any,
+    X: ArrayLike,
     eps: float | None = None,
     n_neighbors: int | None = None,
     dim: int | None = None,
-    c: float | None = None,
-) -> Any:
-    """I - W as a SciPy `LinearOperator`, with `rmatvec`. The arguments are those of `lle_weights`.
+    c: float | str | None = None,
+) -> LLEOperator:
+    """I - W as a SciPy `LinearOperator`, with `rmatvec`.
 
     For eps-balls on a line or an axis-aligned grid, in any row order, no matrix is stored.
+
+    Parameters
+    ----------
+    X, eps, n_neighbors, dim, c
+        As for `lle_weights`.
+
+    Returns
+    -------
+    LLEOperator
+        A `LinearOperator` of shape (n, n).
+
+    Examples
+    --------
+    >>> import pymanifold as pm
+    >>> X = pm.Interval().grid(5)
+    >>> (pm.lle_operator(X, eps=0.3) @ X[:, 0] ** 2)[1:4].round(6)
+    array([-0.0625, -0.0625, -0.0625])
     """
-    return _Residual(X, eps, n_neighbors, dim, c)
-
-
-lle_operator.__module__ = "pymanifold"  # pickles name it
+    cloud = Cloud.read(X)
+    own = replace(cloud, rows=cloud.rows.copy())  # the caller may change X later
+    return LLEOperator(Neighborhoods.find(own, eps, n_neighbors, dim, c))

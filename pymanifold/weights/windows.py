@@ -4,11 +4,10 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from .._base.arrays import row_norms, spread_sample
-from .._base.validation import EPSILON
+from .._base.arrays import EPSILON, row_norms, spread_sample
 from .._kernels import kernels
 from .._types import Bools, Floats, Ints
-from ..neighbors.ties import open_radii
+from ..neighbors.balls import open_radii
 
 _MOST_SITES_PER_POINT = 8  # an emptier lattice is better served by a stored matrix
 _LONGEST_LINE = 2048  # prefix sums along a longer one would cancel too many digits
@@ -19,7 +18,7 @@ class Windows(ABC):
 
     order: Ints
     units: Floats
-    panel: int  # how many columns it multiplies fastest
+    block_width: int  # how many columns it multiplies fastest
 
     @abstractmethod
     def step(self, level: Floats, slope: Floats, x: Floats, out: Floats, *factors: float) -> None:
@@ -42,7 +41,7 @@ class Windows(ABC):
 
 
 class Line(Windows):
-    panel = 32
+    block_width = 32
 
     def __init__(self, positions: Floats, windows: Ints, order: Ints, eps: float) -> None:
         self._positions, self._windows, self.order, self._eps = positions, windows, order, eps
@@ -114,7 +113,7 @@ def _axis_sites(x: Floats, tolerance: float) -> tuple[Ints, float] | None:
 
 
 class Lattice(Windows):
-    panel = 8
+    block_width = 8
 
     def __init__(self, sites: Ints, shape: Ints, stencil: Ints, order: Ints, units: Floats) -> None:
         self._sites, self._shape, self._stencil = sites, shape, stencil
@@ -190,4 +189,4 @@ class Lattice(Windows):
 def find_windows(points: Floats, eps: float) -> Windows | None:
     if points.shape[1] == 1:
         return Line.of(points[:, 0], eps)
-    return Lattice.of(points, eps) if points.shape[1] <= 4 else None
+    return Lattice.of(points, eps) if 1 < points.shape[1] <= 4 else None

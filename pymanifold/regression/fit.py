@@ -1,0 +1,86 @@
+"""From training rows to a tuned regression, stage by stage."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .._base.arrays import magnitude, safe_scale
+from .._base.errors import warn
+from .._kernels.threads import serial_blas
+from .._types import Bools, Floats
+from ..geometry.scale import Scale, find_scale
+from .local import Samples
+from .merging import Merged, merge_rows
+from .outliers import find_outliers
+from .settings import Settings
+from .state import FittedRegression, Replicates
+from .trend import Trend
+from .tuning import tune
+
+
+@serial_blas()
+def fit_regression(
+    points: Floats, y: Floats, weights: Floats, settings: Settings
+) -> FittedRegression:
+    used = slice(None) if weights.all() else weights > 0
+    targets = y.reshape(len(y), -1)[used]
+    units = np.array([safe_scale(magnitude(target)) for target in targets.T])
+    merged = merge_rows(points[used], targets * units, weights[used] / weights.max())
+    scale = _scale(merged.samples, settings)
+    samples, trend, dropped = _without_outliers(merged, scale, settings)
+    choices, linear = tune(samples, trend, scale, settings)
+
+    outliers = np.zeros(len(y), bool)
+    outliers[used] = dropped[merged.labels]
+    if outliers.any():
+        warn(
+            f"{outliers.sum()} of {len(y)} training rows were left out as outliers, and are "
+            "marked in outliers_. If they are real, pass outliers='keep'."
+        )
+    state = FittedRegression(
+        samples,
+        choices,
+        trend,
+        None,
+        linear,
+        units,
+        scale.dim,
+        settings.method,
+        outliers,
+        y.shape[1:],
+    )
+    return state if merged.variances is None else _with_replicates(state, merged.variances)
+
+
+def _scale(samples: Samples, settings: Settings) -> Scale:
+    """A patch of the caller's size may be too small to see past noise, but need not cross lines."""
+    n = len(samples.space)
+    found = find_scale(samples.space, max(n // 6, min(n, 450)), across=settings.k or n // 6)
+    if settings.dim in (None, found.dim):
+        return found._replace(dim=max(1, found.dim))
+    return Scale(settings.dim or 1, found.size)
+
+
+def _without_outliers(
+    merged: Merged, scale: Scale, settings: Settings
+) -> tuple[Samples, Trend, Bools]:
+    samples = merged.samples
+    trend, dropped = Trend.of(samples), np.zeros(len(samples.space), bool)
+    if settings.drop_outliers and merged.variances is None and not trend.is_exact(samples).all():
+        dropped = find_outliers(merged, scale.dim, min(scale.size, 450))
+    if dropped.any():
+        samples = samples.where(~dropped)
+        trend = Trend.of(samples)
+    return samples, trend, dropped
+
+
+def _with_replicates(state: FittedRegression, variances: Floats) -> FittedRegression:
+    """Leaving out a replicated point leaves out all that is known there, so tuning smooths over
+    it. What the fit then misses, beyond the `variances` of the means, is put back at the points."""
+    if len(variances) == 1:
+        return state
+    fitted = state.evaluate(state.samples.space.rows).result * state.units
+    misses = state.samples.targets - fitted
+    lack_of_fit = np.maximum((misses**2 - variances).mean(axis=0), 0)
+    trust = lack_of_fit / np.maximum(lack_of_fit + variances, 1e-300)
+    return replace(state, replicates=Replicates(misses, trust, variances))
