@@ -6,7 +6,7 @@ from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import cast
 
 from .protocol import Kernels
 from .threads import call_settings
@@ -74,9 +74,6 @@ def kernels() -> Kernels:
 
         return fallback
     name = "_core" if simd_level() == "baseline" else f"_core_{simd_level()}"
-    if TYPE_CHECKING:
-        from . import _core as core  # every level has this stub, which mypy holds to the protocol
-    else:
-        core = import_module(f".{name}", __name__)
+    core = import_module(f".{name}", __name__)
     core.use_settings(call_settings)
-    return core
+    return cast(Kernels, core)  # the parity test holds every level to the protocol
