@@ -50,6 +50,8 @@ CLOUDS = {
     "a tight coil": (coil(10, 0.3), 1),
     "many small spheres": (scattered(sphere(200), 50, 40), 2),
     "many small loops": (scattered(sphere(200, 2), 40, 40), 1),
+    "small loops far apart": (scattered(sphere(40, 2), 40, 2000), 1),
+    "a sphere among far strays": (np.r_[sphere(1000), noisy(np.zeros((50, 3)), 1000)], 2),
     "a narrow band": (pm.Annulus(0.9).grid(400), 2),
 }
 
@@ -145,6 +147,17 @@ def test_rows_that_differ_only_in_a_small_column_are_no_copies():
     X = mesh(1000.0 * np.arange(60), span(0, 1e-3, 8))
     model = pm.ManifoldRegressor().fit(X, 1e3 * X[:, 1])
     np.testing.assert_allclose(model.predict(X), 1e3 * X[:, 1], atol=1e-6)
+
+
+def test_the_bulk_is_no_group_of_copies_among_far_strays():
+    X = CLOUDS["a sphere among far strays"][0]
+    assert np.median(pm.local_geometry(X, 2).principal_curvatures[:1000]) == pytest.approx(1, 0.05)
+
+
+def test_bursts_of_rows_with_a_signal_in_them_are_no_copies():
+    x = mesh(np.arange(10.0), 3600.0 * np.arange(50)).sum(axis=1, keepdims=True)
+    y = np.sin(x[:, 0] % 3600 / 3)
+    assert rms(pm.ManifoldRegressor().fit(x, y).predict(x) - y) < 0.05
 
 
 @pytest.mark.parametrize("mode", ["distance", "connectivity"])

@@ -20,6 +20,7 @@ MAKES = {
     "pandas": pd.DataFrame,
     "polars": pl.DataFrame,
     "arrow": pa.table,
+    "arrow batch": pa.record_batch,
     "nullable pandas": lambda columns: pd.DataFrame(columns).convert_dtypes(convert_integer=False),
 }
 each_make = pytest.mark.parametrize("make", MAKES.values(), ids=MAKES)
@@ -102,6 +103,21 @@ def test_an_affine_fit_takes_columns_in_any_units(units, n):
     fit = pm.affine_fit(Z * units, Z @ [1, -2, 3])
     assert fit.rank == 3
     np.testing.assert_allclose(fit.coef * units, [1, -2, 3], rtol=1e-9)
+
+
+def test_a_tiny_column_counts_if_it_explains_what_the_others_leave():
+    Z = np.random.default_rng(0).standard_normal((200, 2)) * [1, 1e-15]
+    np.testing.assert_allclose(pm.affine_fit(Z, Z @ [1, 1e14]).coef, [1, 1e14])
+
+
+def test_a_trend_knows_its_precision_and_ignores_units():
+    Z = np.c_[X[:, :2], X[:, :2] @ [1, 2]].astype(np.float32)
+    slope = pm.ManifoldRegressor().fit(Z, X[:, :2].sum(axis=1)).gradient(Z[:1])
+    np.testing.assert_allclose(slope, [[0.5, 0, 0.5]], atol=1e-5)
+    rng = np.random.default_rng(0)
+    Z = rng.random((1000, 2))
+    model = pm.ManifoldRegressor().fit(Z * [1e5, 1], Z @ [1, 3] + 0.01 * rng.standard_normal(1000))
+    assert model.predict([[0, 5]])[0] == pytest.approx(15, abs=0.05)
 
 
 def test_a_column_of_round_off_is_flat():

@@ -20,6 +20,10 @@ def as_frame(value: Any, name: str) -> Any:
     frame = nw.from_native(value, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
         raise ValueError(f"{name} is a lazy frame: collect or compute it first")
+    if not isinstance(frame, nw.DataFrame) and hasattr(
+        value, "__arrow_c_stream__"
+    ):  # such as a record batch
+        frame = nw.from_arrow(value, backend="pyarrow")
     return frame if isinstance(frame, nw.DataFrame) else None
 
 

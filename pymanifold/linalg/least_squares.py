@@ -46,9 +46,9 @@ class _Problem:
         """R and Q' y for X = Q R, or X and y themselves if X is not tall."""
         triangle = np.empty((self.width, len(self.means))) if self.n > self.width else None
         kernels().centred_triangle(*self.given, self.means, triangle)
-        return np.hsplit(self._block(slice(None)) if triangle is None else triangle, [self.width])
+        return np.hsplit(self.block(slice(None)) if triangle is None else triangle, [self.width])
 
-    def _block(self, part: slice) -> Floats:
+    def block(self, part: slice) -> Floats:
         points, targets, weights = self.given
         rows = np.hstack([points[part], targets[part]])
         rows -= self.means
@@ -60,17 +60,17 @@ class _Problem:
         """Through the smaller Gram matrix, which is several times as fast, if it is well posed."""
         kernels().centred_triangle(*self.given, self.means, None)
         if self.n <= self.width:
-            x, y = np.hsplit(self._block(slice(None)), [self.width])
+            x, y = np.hsplit(self.block(slice(None)), [self.width])
             if (found := _roots(x @ x.T, zeros=1)) is None:  # centring takes one direction
                 return None
             return _Svd(found[0], found[1] / found[0][:, None] @ x, found[1] @ y)
         # A sample shows most ill-posed matrices before the whole is paid for.
-        sample = self._block(slice(None, None, max(1, self.n // (4 * self.width))))
+        sample = self.block(slice(None, None, max(1, self.n // (4 * self.width))))
         sample = sample[:, : self.width : max(1, self.width // 256)]
         if _roots(sample.T @ sample) is None:
             return None
         length = -(-self.n // (2 * max(1, self.n // max(3 * self.width, 2**18 // self.width))))
-        gram = sum(map_chunks(lambda part: (rows := self._block(part)).T @ rows, self.n, length))
+        gram = sum(map_chunks(lambda part: (rows := self.block(part)).T @ rows, self.n, length))
         if (found := _roots(gram[: self.width, : self.width])) is None:  # type: ignore[index]
             return None
         mixed = gram[: self.width, self.width :]  # type: ignore[index]
@@ -96,7 +96,7 @@ def _svd(x: Floats, y: Floats) -> _Svd:
     return _Svd(values, rows, left.T @ y)
 
 
-def _column_scales(x: Floats, y: Floats, total: float) -> Floats:
+def _column_scales(problem: _Problem, x: Floats, y: Floats, total: float) -> Floats:
     """Powers of two that keep a column in a small unit from being lost beside one in a large unit.
 
     A tiny column may also be a zero that was computed. It counts only if it explains a target.
@@ -109,9 +109,10 @@ def _column_scales(x: Floats, y: Floats, total: float) -> Floats:
     scales[short] = np.exp2(np.ceil(np.log2(least / lengths[short])))
     if tiny.any():
         known = np.linalg.qr((x * scales)[:, ~tiny & (lengths > 0)])[0]
-        rest = y - known @ (known.T @ y)
-        explained = abs(x[:, tiny].T @ rest) / lengths[tiny, None]
-        chance = _SIGNIFICANT * row_norms(y.T) / math.sqrt(total)
+        explained = abs(x[:, tiny].T @ (y - known @ (known.T @ y))) / lengths[tiny, None]
+        squares = row_norms(problem.block(slice(None))[:, problem.width :].T) ** 2
+        unexplained = np.maximum(squares - row_norms(y.T @ known) ** 2, 1e-14 * squares)
+        chance = _SIGNIFICANT * np.sqrt(unexplained / problem.n)
         scales[tiny] = np.where((explained > chance).any(axis=1), scales[tiny], 1)
     return scales
 
@@ -139,7 +140,7 @@ def least_squares(
     found = problem.by_gram() if min(n, width) > _MOST_NARROW else None
     if found is None:
         x, y = problem.reduced()
-        scales = _column_scales(x, y, total)
+        scales = _column_scales(problem, x, y, total)
         found = _svd(x * scales, y)
     centre, level = np.split(problem.means, [width])
     real = _is_real(found, centre * scales, n, total, precision)

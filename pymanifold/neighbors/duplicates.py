@@ -20,6 +20,8 @@ type Search = Callable[[Space, int], tuple[Floats, Ints]]
 
 _ROUND_OFF = 1e-6  # of a typical neighbourhood's radius: closer rows are always copies
 _TIGHT = 20  # a group of copies is this many times smaller than the gap around it
+_SHAPELESS = 12  # so few points show no shape
+_TIGHT_CLUSTER = 1000  # in place of _TIGHT, where most rows are in groups larger than that
 _COMMON = 0.1  # the share of the rows beyond which tight groups of three are no chance
 _LEAST_GROUPS = 36  # if fewer points would be left, the groups are the data
 
@@ -66,12 +68,14 @@ def _sampled_distances(space: Space) -> Floats:
 def _common_jitter(sampled: Floats) -> float:
     """If most rows have near copies, the distance within which they lie. Otherwise 0.
 
-    A larger group must be tighter, as it might be a cluster with a shape of its own.
+    A large group might have a shape of its own, and must be far tighter than a small one.
     """
     typical = np.sort(sampled, axis=0)[len(sampled) // 2]
     sizes = np.arange(1, len(typical) // 2 + 1)
     inside, outside = typical[sizes - 1], typical[2 * sizes - 1]
-    tight = (inside > 0) & (outside > (_TIGHT / 2 + sizes) * inside)
+    tight = (inside > 0) & (
+        outside > np.where(sizes <= _SHAPELESS, _TIGHT / 2 + sizes, _TIGHT_CLUSTER) * inside
+    )
     return float(3 * inside[tight].max(initial=0))
 
 
@@ -136,4 +140,5 @@ def _large_groups(space: Space, distances: Floats, neighbors: Ints) -> Ints | No
     tight = closed & (_TIGHT * widths < spacings)
     if (rest := radii[~tight[leaders]]).size:  # and a far piece is not, beside a stray point
         tight &= _TIGHT * widths < np.quantile(rest, 0.9)
+    tight &= np.bincount(leaders, minlength=n) < 3 * len(rest)  # nor the bulk, among a few strays
     return np.where(tight[leaders], leaders, np.arange(n)) if tight.any() else None

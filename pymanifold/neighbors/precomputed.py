@@ -86,8 +86,8 @@ class PrecomputedSpace(Space):
     def nearest(self, k: int, queries: Rows | None = None) -> tuple[Floats, Ints]:
         if (most := self.most_neighbors(queries)) < max(k, 1):
             raise ValueError(
-                f"a row of the sparse distances in X holds {most} neighbours, and {max(k, 1)} are "
-                "needed: store more, or lower n_neighbors"
+                f"a row of the sparse distances in X holds {most} neighbours that are not its "
+                f"copies, and {max(k, 1)} are needed: store more, or drop the repeated rows"
             )
 
         def work(block: Rows, own: Ints | None) -> tuple[Floats, Ints]:

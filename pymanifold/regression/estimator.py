@@ -1,6 +1,7 @@
 """A regressor that stays right off the manifold."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Self
 
 from numpy.typing import ArrayLike
@@ -132,12 +133,12 @@ class ManifoldRegressor(
             raise ValueError("ManifoldRegressor requires y to be passed, but the target y is None")
         with limit_threads(self.n_jobs):
             cloud = self._read_training(X, sparse=False)
-            points, n = cloud.rows, len(cloud.rows)
-            settings = Settings.read(vars(self), points.shape)
+            n, settings = len(cloud.rows), Settings.read(vars(self), cloud.rows.shape)
             if settings.method == "noisy":
-                points = with_normal_noise(points, settings.dim, self.noise, self.random_state)
-            targets = as_targets(y(points) if callable(y) else y, n)
-            state = fit_regression(points, targets, as_sample_weight(sample_weight, n), settings)
+                noisy = with_normal_noise(cloud.rows, settings.dim, self.noise, self.random_state)
+                cloud = replace(cloud, rows=noisy)
+            targets = as_targets(y(cloud.rows) if callable(y) else y, n)
+            state = fit_regression(cloud, targets, as_sample_weight(sample_weight, n), settings)
         self._adopt(state, cloud)
         return self
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from .._base.arrays import magnitude, safe_scale
+from .._base.cloud import Cloud
 from .._base.errors import warn
 from .._kernels.threads import serial_blas
 from .._types import Bools, Floats
@@ -20,14 +21,14 @@ from .tuning import tune
 
 @serial_blas()
 def fit_regression(
-    points: Floats, y: Floats, weights: Floats, settings: Settings
+    cloud: Cloud, y: Floats, weights: Floats, settings: Settings
 ) -> FittedRegression:
     used = slice(None) if weights.all() else weights > 0
     targets = y.reshape(len(y), -1)[used]
     units = np.array([safe_scale(magnitude(target)) for target in targets.T])
-    merged = merge_rows(points[used], targets * units, weights[used] / weights.max())
+    merged = merge_rows(cloud.rows[used], targets * units, weights[used] / weights.max())
     scale = _scale(merged.samples, settings)
-    samples, trend, dropped = _without_outliers(merged, scale, settings)
+    samples, trend, dropped = _without_outliers(merged, scale, cloud.precision, settings)
     choices, linear = tune(samples, trend, scale, settings)
 
     outliers = np.zeros(len(y), bool)
@@ -38,16 +39,16 @@ def fit_regression(
             "marked in outliers_. If they are real, pass outliers='keep'."
         )
     state = FittedRegression(
-        samples,
-        choices,
-        trend,
-        None,
-        linear,
-        units,
-        scale.dim,
-        settings.method,
-        outliers,
-        y.shape[1:],
+        samples=samples,
+        choices=choices,
+        trend=trend,
+        replicates=None,
+        linear=linear,
+        units=units,
+        dim=scale.dim,
+        method=settings.method,
+        outliers=outliers,
+        target_shape=y.shape[1:],
     )
     return state if merged.variances is None else _with_replicates(state, merged.variances)
 
@@ -62,15 +63,15 @@ def _scale(samples: Samples, settings: Settings) -> Scale:
 
 
 def _without_outliers(
-    merged: Merged, scale: Scale, settings: Settings
+    merged: Merged, scale: Scale, precision: Floats, settings: Settings
 ) -> tuple[Samples, Trend, Bools]:
     samples = merged.samples
-    trend, dropped = Trend.of(samples), np.zeros(len(samples.space), bool)
+    trend, dropped = Trend.of(samples, precision), np.zeros(len(samples.space), bool)
     if settings.drop_outliers and merged.variances is None and not trend.is_exact(samples).all():
         dropped = find_outliers(merged, scale.dim, min(scale.size, 450))
     if dropped.any():
         samples = samples.where(~dropped)
-        trend = Trend.of(samples)
+        trend = Trend.of(samples, precision)
     return samples, trend, dropped
 
 

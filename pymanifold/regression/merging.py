@@ -13,7 +13,7 @@ from .local import Samples
 WITNESSES = 10  # the neighbours that are found for each sample
 _REPLICATES = 5  # observations to a point, from which the means at the points are worth trusting
 _FEW_LEVELS = 25  # so few points cannot show noise by their neighbours
-_NEAR_COPY = 0.01  # of a column's spread: rows that differ by more differ in that feature
+_NEAR_COPY, _ROUND_OFF = 0.01, 1e-6  # of a column's spread
 
 
 class Merged(NamedTuple):
@@ -29,10 +29,12 @@ def merge_rows(points: Floats, targets: Floats, weights: Floats) -> Merged:
     groups, order = equal_rows(points, weights, *targets.T)
     space = DenseSpace(points.take(groups.kept, 0))
     near = merge_duplicates(space, WITNESSES)
-    # With mixed units, rows that differ only in a small column are close, but may be no copies.
-    compared = space.scaled, targets.take(groups.kept, 0)
-    if near.space is space or any(_are_copies(near.groups, values) for values in compared):
-        space, groups, table = near.space, groups.then(near.groups), near[2:]
+    if near.space is space or _are_copies(near.groups, space.scaled, targets.take(groups.kept, 0)):
+        space, groups, table = (
+            near.space,
+            groups.then(near.groups),
+            (near.distances, near.neighbors),
+        )
     else:
         table = space.nearest(min(WITNESSES, len(space) - 1))
     # Sums run in the sorted order, so that they round alike too.
@@ -47,10 +49,16 @@ def merge_rows(points: Floats, targets: Floats, weights: Floats) -> Merged:
     return Merged(samples, groups.labels, variances, *table)
 
 
-def _are_copies(groups: Groups, values: Floats) -> bool:
-    """Whether each column varies far less within the groups than between them."""
-    within = (values - values[groups.kept[groups.labels]]).std(axis=0)
-    return bool((within <= _NEAR_COPY * values.std(axis=0)).all())
+def _are_copies(groups: Groups, points: Floats, targets: Floats) -> bool:
+    """Rows are also close if they differ only in a column with a small unit, or come in bursts.
+    They are copies if neither their columns nor their targets tell them apart."""
+
+    def share_within(values: Floats) -> float:
+        within = (values - values[groups.kept[groups.labels]]).std(axis=0)
+        return float((within / np.maximum(values.std(axis=0), 1e-300)).max())
+
+    shares = share_within(points), share_within(targets)
+    return max(shares) <= _NEAR_COPY or min(shares) <= _ROUND_OFF
 
 
 def _group_means(labels: Ints, values: Floats, weights: Floats) -> Floats:

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from .._base.arrays import EPSILON, row_norms, spread_sample
+from .._base.arrays import row_norms, spread_sample
 from .._types import Bools, Floats
 from ..geometry.scale import find_scale
 from ..linalg.least_squares import least_squares
@@ -20,7 +20,7 @@ _STEEP = (
 _SIGNIFICANT = 5.0  # standard errors. Among hundreds of slopes, chance makes some of three.
 _SAFE_STEP = 10.0  # times a direction's deviation: how far a doubtful slope is followed
 _COLLINEAR = 10.0  # the root of a variance inflation factor: such a direction is a near-identity
-_THIN = 1e4  # and so is one that is this many times narrower than the data
+_THIN = 1e9  # a direction this many times narrower than the data is round-off, and no small unit
 
 
 class Trend(NamedTuple):
@@ -38,9 +38,9 @@ class Trend(NamedTuple):
     noise: Floats  # each target's residual deviation at unit weight
 
     @classmethod
-    def of(cls, samples: Samples) -> Self:
+    def of(cls, samples: Samples, precision: Floats) -> Self:
         points, targets = samples.space.scaled, samples.targets
-        fit = least_squares(points, targets, samples.weights, np.array(EPSILON))
+        fit = least_squares(points, targets, samples.weights, precision)
         weights = np.ones(len(points)) if samples.weights is None else samples.weights
         residuals = targets - fit.level - (points - fit.centre) @ fit.coef.T
         noise = np.sqrt(weights @ residuals**2 / max(1, len(points) - len(fit.directions) - 1))
