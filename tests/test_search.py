@@ -9,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 from support import brute_knn, sheet
 
 import pymanifold as pm
-from pymanifold.neighbors.exact import ExactSearch
+from pymanifold.neighbors import exact
 
 
 def cloud(kind, dimension, n=700):
@@ -217,14 +217,12 @@ def test_transformer_feeds_other_estimators(estimator):
 
 @pytest.mark.parametrize("clusters", [2, 9])
 def test_far_clusters_are_searched_exactly_and_each_by_itself(clusters, monkeypatch):
-    rng, sizes, build = np.random.default_rng(0), [], ExactSearch._new_brute_force
+    rng, sizes, build = np.random.default_rng(0), [], exact.brute_force
     X = (
         rng.standard_normal((2700, 30))
         + 1e5 * rng.random((clusters, 30))[np.arange(2700) % clusters]
     )
-    monkeypatch.setattr(
-        ExactSearch, "_new_brute_force", lambda s, x: sizes.append(len(s._points)) or build(s, x)
-    )
+    monkeypatch.setattr(exact, "brute_force", lambda P, x: sizes.append(len(P)) or build(P, x))
     np.testing.assert_array_equal(pm.knn(X, 8)[1], brute_knn(X, 8)[1])
     distances = cdist(X, X) + np.diag(np.full(2700, np.inf))
     np.testing.assert_allclose(pm.radius_neighbors(X, 6).data, distances[distances < 6], rtol=1e-13)

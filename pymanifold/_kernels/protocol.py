@@ -14,6 +14,7 @@ from typing import Protocol
 from .._types import Floats, Ints
 
 BLOCK_ROWS = 4  # kBlockRows of the compiled product
+RICHARDSON_COLUMNS = 8  # kRichardsonColumns
 TRIAL_QUERIES = 24  # kTrialQueries of the compiled tree
 
 type CsrArrays = tuple[Ints, Ints, Floats]  # row pointers, sorted columns, values
@@ -95,6 +96,9 @@ class Factorization(Protocol):
 
     def bytes(self) -> int:
         """The most that `factorize` and the solves will allocate. The fallback can only guess."""
+
+    def operations(self) -> float:
+        """About how many multiplications it will take."""
 
     def factorize(self, indptr: Ints, indices: Ints, values: Floats, shift: Floats, /) -> int:
         """Factor the matrix plus diag(shift), and return the number of negative pivots."""
@@ -226,6 +230,22 @@ class Kernels(Protocol):
         /,
     ) -> None:
         """Square CSR as blocks of `height` x 1 or, with no columns, counts into `starts[1:]`."""
+
+    def richardson(
+        self,
+        indptr: Ints,
+        indices: Ints,
+        values: Floats,
+        outer_indptr: Ints | None,
+        outer_indices: Ints | None,
+        outer_values: Floats | None,
+        steps: Floats,
+        right: Floats,
+        solution: Floats,
+        /,
+    ) -> None:
+        """Steps of x += a (right - M x) + b (x - previous x), in float32. M is the matrix or, with
+        an outer one, the product of the two."""
 
     def sum_blocks(
         self,

@@ -10,6 +10,7 @@ from ..linalg.null_space import SolverSettings
 from ..neighbors.metrics import METRICS
 
 METHODS = ("standard", "modified", "hessian", "ltsa")
+_SOLVERS = ("auto", "arpack", "lobpcg", "dense")
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Settings:
         k, eps, c = given["n_neighbors"], given["eps"], given["c"]
         if c is not None:
             c = as_choice(c, "c", ("paper",)) if isinstance(c, str) else as_positive(c, "c")
-        solver = as_choice(given["eigen_solver"], "eigen_solver", ("auto", "arpack", "dense"))
+        solver = as_choice(given["eigen_solver"], "eigen_solver", _SOLVERS)
         if solver == "dense":
             require_memory(16.0 * n * n, f"eigen_solver='dense' on {n:,} points", "use 'auto'")
         return cls(
@@ -49,7 +50,7 @@ class Settings:
             hessian_tol=as_positive(given["hessian_tol"], "hessian_tol", or_zero=True),
             modified_tol=as_positive(given["modified_tol"], "modified_tol", or_zero=True),
             solver=SolverSettings(
-                dense=solver == "dense",
+                name=solver,
                 tolerance=as_positive(given["tol"], "tol", or_zero=True),
                 restarts=as_count(given["max_iter"], "max_iter"),
             ),

@@ -1,33 +1,40 @@
 """The smoothest functions on a graph: the least eigenvectors, beyond the constant, of a cost M.
 
 For standard LLE, M = A'A with A = I - W. It is never formed, as it has far more fill than A and
-the square of its condition number. A is factored instead, grounded at one point.
+the square of its condition number. A is factored instead, grounded at one point. Where a factor
+would fill in, as it does in many dimensions, a polynomial in A preconditions an iteration.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from .._base.errors import ConvergenceError
-from .._base.memory import require_memory
+from .._base.memory import fits, require_memory
 from .._base.progress import report
 from .._kernels.threads import interruptible, serial_blas
 from .._types import Floats, Sparse
 from .canonical import clusters, fix_basis
 from .factor import Solve, SparseSolver, pivoted_solver
 from .lanczos import Map, largest_basis, largest_eigenpairs
+from .lobpcg import least_eigenpairs
+from .polynomial import Polynomial, chebyshev_steps, gmres_steps
 
 type Factorize = Callable[[Floats], Solve]  # of the matrix plus a diagonal
 
+_DEGREE = 40  # of the polynomials. Those of GMRES become unstable at about 100.
+_ROUGH = 0.15  # a polynomial that leaves more of a random vector is no inverse
+_USUAL_PRODUCTS = 3000
+_ENTRY_COST = 12  # a factorisation does this many multiplications while a product does one entry
 _SHIFT = 2e-14  # of the diagonal: just above the rounding of M
 
 
 class SolverSettings(NamedTuple):
-    dense: bool
+    name: str  # "auto", "arpack", "lobpcg" or "dense"
     tolerance: float
     restarts: int
 
@@ -46,6 +53,10 @@ class Cost(ABC):
     @abstractmethod
     def inverse(self, factorize: Factorize) -> Map:
         """On rows that are orthogonal to the constant, and up to adding one."""
+
+    @abstractmethod
+    def preconditioner(self) -> tuple[Map, int]:
+        """A rough inverse on columns, and about how many sparse products a solve with it takes."""
 
     @abstractmethod
     def dense_eigenpairs(self, frame: Floats) -> tuple[Floats, Floats]:
@@ -85,6 +96,17 @@ class ResidualCost(Cost):
 
         return inverse
 
+    def preconditioner(self) -> tuple[Map, int]:
+        single = self.matrix.astype(np.float32)
+        transpose, steps = single.T.tocsr(), gmres_steps(single, _DEGREE)
+        inverse, transposed = Polynomial((single,), steps), Polynomial((transpose,), steps)
+        trial = np.random.default_rng(1).random((self.n, 1)) - 0.5
+        if np.linalg.norm(trial - single @ inverse(trial)) < _ROUGH * np.linalg.norm(trial):
+            return lambda block: inverse(transposed(block)), _USUAL_PRODUCTS
+        # Large weights put eigenvalues on every side of zero, and then no polynomial inverts A.
+        factors = single, transpose
+        return Polynomial(factors, chebyshev_steps(factors, 5 * _DEGREE)), 30 * _USUAL_PRODUCTS
+
     def dense_eigenpairs(self, frame: Floats) -> tuple[Floats, Floats]:
         _, values, rows = np.linalg.svd(self.matrix @ frame, full_matrices=False)
         return values[::-1] ** 2, rows[::-1]
@@ -108,23 +130,21 @@ class AlignmentCost(Cost):
         solve = factorize(np.full(self.n, self.shift))
         return lambda rows: solve(rows, False)
 
+    def preconditioner(self) -> tuple[Map, int]:
+        scale = (self.matrix.diagonal()[:, None] + self.shift) ** -0.5  # Jacobi's
+        factors = ((self.matrix * scale * scale.T).tocsr().astype(np.float32),)
+        inverse = Polynomial(factors, chebyshev_steps(factors, _DEGREE))
+        return lambda block: scale * inverse(scale * block), _USUAL_PRODUCTS
+
     def dense_eigenpairs(self, frame: Floats) -> tuple[Floats, Floats]:
         values, vectors = np.linalg.eigh(frame.T @ (self.matrix @ frame))
         return values, vectors.T
 
 
-def _iterate(
-    cost: Cost, factorize: Factorize, count: int, settings: SolverSettings
+def _checked(
+    cost: Cost, values: Floats, rows: Floats, allowed: Floats, tolerance: float
 ) -> tuple[Floats, Floats]:
-    constant = np.full((1, cost.n), cost.n**-0.5)
-    inverse = cost.inverse(factorize)
-    report("eigenvectors", 0.75)
-    # Well past the user's tolerance, so that no two solvers differ by as much.
-    tolerance = max(settings.tolerance / 100, 1e-13)
-    inverses, rows = largest_eigenpairs(inverse, constant, count, tolerance, settings.restarts)
-    values, size = 1 / inverses - cost.shift, max(1.0, cost.shift / _SHIFT / 10)
-    for value, row in zip(values, rows, strict=True):
-        rounding = size * (1e-10 + 1e-13 * min(1e6, inverses[0] * (value + cost.shift)))
+    for value, row, rounding in zip(values, rows, allowed, strict=True):
         residual = np.linalg.norm(cost.apply(row) - value * row)
         if not residual <= rounding + 10 * tolerance * abs(value):
             raise ConvergenceError(
@@ -133,38 +153,70 @@ def _iterate(
     return values, rows
 
 
-def _by_inverse(cost: Cost, count: int, settings: SolverSettings) -> tuple[Floats, Floats]:
+def _by_lanczos(
+    cost: Cost, factorize: Factorize, count: int, settings: SolverSettings
+) -> tuple[Floats, Floats]:
+    constant = np.full((1, cost.n), cost.n**-0.5)
+    inverse = cost.inverse(factorize)
+    report("eigenvectors", 0.75)
+    # Well past the user's tolerance, so that no two solvers differ by as much.
+    tolerance = max(settings.tolerance / 100, 1e-13)
+    inverses, rows = largest_eigenpairs(inverse, constant, count, tolerance, settings.restarts)
+    size = max(1.0, cost.shift / _SHIFT / 10)
+    rounding = size * (1e-10 + 1e-13 * np.minimum(1e6, inverses[0] / inverses))
+    return _checked(cost, 1 / inverses - cost.shift, rows, rounding, tolerance)
+
+
+def _by_factor(
+    cost: Cost, solver: SparseSolver, count: int, settings: SolverSettings
+) -> tuple[Floats, Floats]:
     """Diagonal pivots can be unstable. Where the residuals say so, a slower solver takes over."""
-    if not settings.dense:
-        solver = SparseSolver(cost.matrix, cost.symmetric)
+    for factorize in [solver.shifted] if cost.symmetric else [solver.shifted, solver.refined]:
         with suppress(ConvergenceError):
-            return _iterate(cost, solver.shifted, count, settings)
-        if not cost.symmetric:
-            with suppress(ConvergenceError):
-                return _iterate(cost, solver.refined, count, settings)
-        del solver
-    pivoted = partial(pivoted_solver, cost.matrix, dense=settings.dense, symmetric=cost.symmetric)
-    return _iterate(cost, pivoted, count, settings)
+            return _by_lanczos(cost, factorize, count, settings)
+    pivoted = partial(pivoted_solver, cost.matrix, dense=False, symmetric=cost.symmetric)
+    return _by_lanczos(cost, pivoted, count, settings)
+
+
+def _by_lobpcg(
+    cost: Cost, precondition: Map, count: int, settings: SolverSettings
+) -> tuple[Floats, Floats]:
+    tolerance, iterations = max(settings.tolerance / 10, 1e-9), 10 * settings.restarts
+    found = least_eigenpairs(cost.apply, precondition, cost.n, count, tolerance, iterations)
+    return _checked(cost, *found, np.full(count, tolerance * cost.matrix.diagonal().max()), 0.0)
+
+
+def _by_sparse_route(cost: Cost, count: int, settings: SolverSettings) -> tuple[Floats, Floats]:
+    """Factor, unless the symbolic fill shows that it would not fit, or take longer than iterating."""
+    if settings.name == "lobpcg":
+        return _by_lobpcg(cost, cost.preconditioner()[0], count, settings)
+    solver = SparseSolver(cost.matrix, cost.symmetric)
+    possible = fits(solver.bytes)
+    products = solver.factor.operations() / (_ENTRY_COST * cost.matrix.nnz) if possible else np.inf
+    if products > _USUAL_PRODUCTS:
+        precondition, needed = cost.preconditioner()
+        with suppress(ConvergenceError) if possible else nullcontext():
+            if products > needed:
+                return _by_lobpcg(cost, precondition, count, settings)
+    return _by_factor(cost, solver, count, settings)
 
 
 @serial_blas()
 def smoothest(cost: Cost, count: int, settings: SolverSettings) -> tuple[Floats, Floats]:
     """Eigenvalues, and orthonormal rows that are orthogonal to the constant. `count` < n."""
-    n = cost.n
-    direct = n <= 2 * largest_basis(count)
-    if direct or settings.dense:
-        what = f"a dense eigensolver on {n:,} points"
-        require_memory(
-            (48.0 if direct else 16.0) * n * n, what, "use eigen_solver='auto', and few components"
-        )
-
+    n, what = cost.n, f"a dense eigensolver on {cost.n:,} points"
     report("factoring", 0.3)
-    if direct:
+    if n <= 2 * largest_basis(count):
+        require_memory(48.0 * n * n, what, "ask for fewer components")
         frame = np.linalg.qr(np.ones((n, 1)), mode="complete")[0][:, 1:]
         values, rows = interruptible(lambda: cost.dense_eigenpairs(frame), long=n > 800)
         rows = rows[:count] @ frame.T
+    elif settings.name == "dense":
+        require_memory(16.0 * n * n, what, "use eigen_solver='auto'")
+        pivoted = partial(pivoted_solver, cost.matrix, dense=True, symmetric=cost.symmetric)
+        values, rows = _by_lanczos(cost, pivoted, count, settings)
     else:
-        values, rows = _by_inverse(cost, count, settings)
+        values, rows = _by_sparse_route(cost, count, settings)
     values = np.maximum(values[:count], 0)
     fix_basis(rows, clusters(values, cost.noise + 1e-7 * values[1:]))
     return values, rows

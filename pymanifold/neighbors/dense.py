@@ -41,6 +41,10 @@ class DenseSpace(CoordinateSpace):
             distances /= self.scale
         return distances, indices
 
+    def is_pruned(self, k: int) -> bool:
+        """Whether a tree finds every point's k nearest in a small part of brute force's time."""
+        return self._search.tree_cost(k, None) < 0.1
+
     def _ball_kernel(
         self, radius: float, queries: Rows | None, keep_self: bool
     ) -> tuple[BallKernel, Floats]:

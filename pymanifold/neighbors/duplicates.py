@@ -16,7 +16,8 @@ from .._types import Bools, Floats, Ints
 from .pattern import Pattern, closed_classes
 from .space import Space
 
-type Search = Callable[[Space, int], tuple[Floats, Ints]]
+# (space, k, rows): the k nearest of those rows, or of all.
+type Search = Callable[[Space, int, Ints | None], tuple[Floats, Ints]]
 
 _ROUND_OFF = 1e-6  # of a typical neighbourhood's radius: closer rows are always copies
 _TIGHT = 20  # a group of copies is this many times smaller than the gap around it
@@ -33,23 +34,42 @@ class Distinct[S: Space](NamedTuple):
     neighbors: Ints
 
 
-def _search(space: Space, k: int) -> tuple[Floats, Ints]:
-    return space.nearest(k)
+def _search(space: Space, k: int, rows: Ints | None) -> tuple[Floats, Ints]:
+    return space.nearest(k) if rows is None else space.nearest_of(k, rows)
 
 
 def merge_duplicates[S: Space](space: S, k: int, search: Search = _search) -> Distinct[S]:
     """Each group is kept as its first row."""
-    groups, jitter = Groups(np.arange(len(space)), np.arange(len(space))), 0.0
-    while len(space) > 1:
-        distances, neighbors = search(space, min(k, space.most_neighbors()))
-        jitter = jitter or _common_jitter(_sampled_distances(space))
-        first = _first_copies(space, distances, neighbors, jitter)
-        if first is None:
-            return Distinct(space, groups, distances, neighbors)
-        merged = Groups(*np.unique(first, return_inverse=True))
-        space = space.subset(merged.kept).with_neighbors(neighbors.shape[1])
-        groups = groups.then(merged)
-    return Distinct(space, groups, np.empty((1, 0)), np.empty((1, 0), np.int64))
+    everyone, jitter = np.arange(len(space)), 0.0
+    found = _with_table(space, Groups(everyone, everyone), k, search)
+    while len(found.space) > 1:
+        jitter = jitter or _common_jitter(_sampled_distances(found.space))
+        if (first := _first_copies(found.space, found.distances, found.neighbors, jitter)) is None:
+            break
+        found = _merged(found, Groups(*np.unique(first, return_inverse=True)), search)
+    return found
+
+
+def _with_table[S: Space](space: S, groups: Groups, k: int, search: Search) -> Distinct[S]:
+    if len(space) == 1:
+        return Distinct(space, groups, np.empty((1, 0)), np.empty((1, 0), np.int64))
+    return Distinct(space, groups, *search(space, min(k, space.most_neighbors()), None))
+
+
+def _merged[S: Space](before: Distinct[S], merged: Groups, search: Search) -> Distinct[S]:
+    """If few rows lose a neighbour, only those are searched again."""
+    k, groups = before.neighbors.shape[1], before.groups.then(merged)
+    space, neighbors = (
+        before.space.subset(merged.kept).with_neighbors(k),
+        before.neighbors[merged.kept],
+    )
+    stale = np.flatnonzero((merged.kept[merged.labels[neighbors]] != neighbors).any(axis=1))
+    if len(stale) > len(space) // 20 or space.most_neighbors() < k:
+        return _with_table(space, groups, k, search)
+    distances, neighbors = before.distances[merged.kept], merged.labels[neighbors]
+    if len(stale):
+        distances[stale], neighbors[stale] = search(space, k, stale)
+    return Distinct(space, groups, distances, neighbors)
 
 
 def has_many_duplicates(space: Space) -> bool:

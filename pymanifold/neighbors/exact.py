@@ -33,6 +33,13 @@ _TREE_SLOWDOWN = 16  # brute force reads a coordinate this many times as fast as
 _PAIR_OVERHEAD = 22  # and spends on each pair as much as on this many more coordinates
 
 
+def brute_force(points: Floats, largest: float) -> BruteForceSearcher:
+    """For queries whose coordinates are up to about `largest`."""
+    sample = np.sort(spread_sample(points, 31), axis=0)
+    scale = math.ldexp(1.0, 20 - math.frexp(largest)[1])  # squares must fit float32
+    return kernels().BruteForce(points, sample[len(sample) // 2], scale)
+
+
 class ExactSearch:
     """Builds each structure when the queries so far would have paid for it, and keeps it."""
 
@@ -85,19 +92,23 @@ class ExactSearch:
         return min(self._asked, len(self._points)) > _QUERIES_FOR_PROJECTION
 
     def _prunes(self, k: int, queries: Floats | None) -> bool:
-        """Whether a tree beats brute force, by how much a short trial reads."""
         narrow = self._axes <= MOST_TREE_AXES
-        if not (self._asked > _QUERIES_FOR_TREE if narrow else self._is_large()):
-            return False
-        if self._axes <= _ALWAYS_PRUNED_AXES or self._pruning is None:
-            return self._pruning is not None
+        repaid = self._asked > _QUERIES_FOR_TREE if narrow else self._is_large()
+        return repaid and self.tree_cost(k, queries) < 1
+
+    def tree_cost(self, k: int, queries: Floats | None) -> float:
+        """As a share of brute force's, by how much a short trial reads."""
+        if self._axes <= _ALWAYS_PRUNED_AXES:
+            return 0.0
+        if self._pruning is None:
+            return math.inf
         if k not in self._reads:
             trial = spread_sample(self._points if queries is None else queries, TRIAL_QUERIES)
             reads = self._pruning.nearest(trial, *neighbor_table(len(trial), k))
             self._reads[k] = (reads or 0) / len(trial)
         # Among the points themselves, brute force measures each pair once for both.
         pairs = len(self._points) / (2 if queries is None else 1)
-        return _TREE_SLOWDOWN * self._reads[k] < pairs * (self._axes + _PAIR_OVERHEAD)
+        return _TREE_SLOWDOWN * self._reads[k] / (pairs * (self._axes + _PAIR_OVERHEAD))
 
     @cached_property
     def _grid(self) -> GridSearcher | None:
@@ -115,16 +126,11 @@ class ExactSearch:
     def _clusters(self) -> FarClusters | None:
         return FarClusters.of(self._points, lambda rows: ExactSearch(rows, self._largest))
 
-    def _new_brute_force(self, largest: float) -> BruteForceSearcher:
-        sample = np.sort(spread_sample(self._points, 31), axis=0)
-        scale = math.ldexp(1.0, 20 - math.frexp(largest)[1])  # squares must fit float32
-        return kernels().BruteForce(self._points, sample[len(sample) // 2], scale)
-
     @cached_property
     def _usual_brute_force(self) -> BruteForceSearcher:
-        return self._new_brute_force(self._largest)
+        return brute_force(self._points, self._largest)
 
     def _brute_force(self, queries: Floats | None) -> BruteForceSearcher:
         largest = 0.0 if queries is None else magnitude(queries)
         overflows = largest > 1e6 * self._largest
-        return self._new_brute_force(largest) if overflows else self._usual_brute_force
+        return brute_force(self._points, largest) if overflows else self._usual_brute_force

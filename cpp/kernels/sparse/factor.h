@@ -15,6 +15,8 @@ public:
 
     // The most that `factorize` and the solves will allocate, whatever the number of threads.
     Size bytes() const;
+    // And about how many multiplications it will take.
+    double operations() const { return plan_.operations; }
 
     // Factors the matrix plus diag(`shift`), and returns the number of negative pivots.
     Size factorize(View<const Size> indptr, View<const Index> indices, Input values, Input shift);

@@ -4,6 +4,7 @@ from .grid import Grid
 from .inputs import magnitude
 from .local import fit_charts, local_pca
 from .product import lattice_product, line_product, sparse_product
+from .richardson import richardson
 from .search import BruteForce, Tree
 from .series import frobenius_chain
 from .sparse import Factor, stack_rows, sum_blocks
@@ -26,6 +27,7 @@ __all__ = [
     "lle_weights",
     "local_pca",
     "magnitude",
+    "richardson",
     "sparse_product",
     "stack_rows",
     "sum_blocks",

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import coo_array, csr_array, diags_array
+from scipy.sparse.csgraph import dijkstra
 
 from ..._types import Floats, Ints, Sparse
 from ..superlu import superlu
@@ -25,10 +26,17 @@ class Factor:
         require_indptr(indptr, self._size, self._entries)
         require_below(indices, self._size)
         self._factors: Any = None
+        # SuperLU cannot say in advance what it needs. The widest level of a breadth-first search
+        # cuts the graph in two, and about half as many points end up in one dense block.
+        links = csr_of(indptr, indices, np.ones(len(indices)), self._size)
+        levels = dijkstra(links, directed=False, indices=0, unweighted=True)
+        self._front = int(np.bincount(levels[np.isfinite(levels)].astype(int)).max()) // 2
 
     def bytes(self) -> int:
-        # SuperLU cannot say in advance. This is the fill of a surface, the mildest common case.
-        return 200 * self._entries
+        return 200 * self._entries + 24 * self._front**2
+
+    def operations(self) -> float:
+        return 10.0 * self._front**3  # in those of the compiled factorisation, which is faster
 
     def factorize(self, indptr: Ints, indices: Ints, values: Floats, shift: Floats) -> int:
         require_shape(shift, "a shift", self._size)
