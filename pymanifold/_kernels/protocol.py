@@ -247,6 +247,20 @@ class Kernels(Protocol):
         """Steps of x += a (right - M x) + b (x - previous x), in float32. M is the matrix or, with
         an outer one, the product of the two."""
 
+    def layout_forces(
+        self,
+        indptr: Ints,
+        indices: Ints,
+        weights: Floats,
+        positions: Floats,
+        offsets: Ints,
+        pulls: Floats,
+        pushes: Floats,
+        crowding: Floats,
+        /,
+    ) -> None:
+        """Attraction along a graph, and repulsion from the points at these offsets."""
+
     def sum_blocks(
         self,
         members: Ints,

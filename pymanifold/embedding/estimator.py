@@ -12,14 +12,11 @@ from .._base.cloud import Cloud
 from .._base.errors import plain_errors
 from .._base.estimator import Estimator
 from .._base.progress import progress_bar
-from .._base.validation import as_choice
 from .._kernels.threads import limit_threads
 from .._types import Floats, MatrixLike, Sparse
 from .fit import fit_embedding
 from .settings import Settings
 from .state import FittedEmbedding
-
-_ALGORITHMS = ("auto", "brute", "kd_tree", "ball_tree")
 
 
 class LocallyLinearEmbedding(
@@ -32,28 +29,31 @@ class LocallyLinearEmbedding(
     Parameters
     ----------
     n_neighbors : int or "auto"
-        The size of a neighbourhood. "auto" tries up to three, and keeps the first that lays the
-        data flat.
+        The size of a neighbourhood. "auto" chooses it from the data, with `reg` and `method`.
     n_components : int
         The number of coordinates to find.
-    reg : float
-        The ridge of each local fit, as a share of its trace.
-    eigen_solver : {"auto", "arpack", "dense"}
-        The first two use a sparse factorisation. All give the same embedding.
+    reg : float or "auto"
+        The ridge of each local fit, as a share of its trace. "auto" is 0.001, or 0.1 for data of
+        many dimensions if the neighbourhoods are not given.
+    eigen_solver : {"auto", "arpack", "lobpcg", "dense"}
+        The first two factor the sparse matrix where that is faster than "lobpcg", which needs
+        memory only in step with the graph. All give the same embedding.
     tol : float
         The relative accuracy of the eigenvectors.
     max_iter : int
-        The most restarts of the eigenvalue iteration.
-    method : {"standard", "modified", "hessian", "ltsa"}
-        The cost that the coordinates minimise.
+        The most restarts of the eigenvalue iteration, or tens of steps of "lobpcg".
+    method : {"auto", "standard", "modified", "hessian", "ltsa"}
+        The cost that the coordinates minimise. "auto" is "standard", or "ltsa" for a sheet if
+        neither the neighbourhoods nor a ridge are given.
     hessian_tol : float
         For "hessian": a quadratic term that a patch pins down less well is dropped.
     modified_tol : float
         For "modified": the least alpha that is not treated as zero.
-    neighbors_algorithm : {"auto", "brute", "kd_tree", "ball_tree"}
-        Accepted for scikit-learn's sake. The search is exact, and picks its own structure.
-    random_state : object
-        Accepted for scikit-learn's sake. Nothing is random.
+    neighbors_algorithm : {"auto", "approximate", "brute", "kd_tree", "ball_tree"}
+        The last three are exact. "approximate" finds 99% of the neighbours or more, among dense
+        rows in any metric but Manhattan. "auto" takes it above 30,000 rows that no tree prunes.
+    random_state : int, Generator or RandomState, optional
+        The seed of `refine`, by default 0. Nothing else depends on it.
     n_jobs : int, optional
         Threads. By default all.
     eps : float, optional
@@ -66,6 +66,9 @@ class LocallyLinearEmbedding(
         2 components.
     metric : {"euclidean", "cosine", "precomputed"}
         The distance between rows.
+    refine : bool
+        Spread the embedding out for the eye, by attraction along the weights and repulsion from
+        other points. The coordinates are then no eigenvectors.
     verbose : bool
         Show a progress bar.
 
@@ -83,6 +86,12 @@ class LocallyLinearEmbedding(
         The piece of the data that each row is in, 0 being the largest.
     n_neighbors_ : int
         The size of a neighbourhood or, if they vary, the median.
+    method_ : str
+        The method that was used.
+    reg_ : float
+        The ridge that was used, or 0 if `c` took its place.
+    recall_ : float
+        The share of the true neighbours that the search found, on a sample. It is 1 if exact.
     estimated_share_ : float
         Of the distances within neighbourhoods, the share that a sparse precomputed X left out.
     nbrs_ : NearestNeighbors
@@ -118,11 +127,11 @@ class LocallyLinearEmbedding(
         *,
         n_neighbors: int | str = "auto",
         n_components: int = 2,
-        reg: float = 1e-3,
+        reg: float | str = "auto",
         eigen_solver: str = "auto",
         tol: float = 1e-6,
         max_iter: int = 100,
-        method: str = "standard",
+        method: str = "auto",
         hessian_tol: float = 1e-4,
         modified_tol: float = 1e-12,
         neighbors_algorithm: str = "auto",
@@ -132,6 +141,7 @@ class LocallyLinearEmbedding(
         c: float | str | None = None,
         dim: int | None = None,
         metric: str = "euclidean",
+        refine: bool = False,
         verbose: bool = False,
     ) -> None:
         self.n_neighbors = n_neighbors
@@ -150,6 +160,7 @@ class LocallyLinearEmbedding(
         self.c = c
         self.dim = dim
         self.metric = metric
+        self.refine = refine
         self.verbose = verbose
 
     @plain_errors
@@ -165,7 +176,6 @@ class LocallyLinearEmbedding(
         neighbors : sparse matrix of shape (n, n) or integer array_like of shape (n, k), optional
             A ready graph to use: the stored entries, or the indices, in which -1 pads a short row.
         """
-        as_choice(self.neighbors_algorithm, "neighbors_algorithm", _ALGORITHMS)
         with limit_threads(self.n_jobs), progress_bar(self.verbose):
             cloud = self._read_training(X, sparse=True)
             state = fit_embedding(cloud, Settings.read(vars(self), cloud.rows.shape), neighbors)
@@ -187,7 +197,7 @@ class LocallyLinearEmbedding(
         state = self._fitted()
         search = NearestNeighbors(
             n_neighbors=state.k,
-            algorithm=self.neighbors_algorithm,
+            algorithm=self.neighbors_algorithm.replace("approximate", "auto"),
             metric=state.metric,
             n_jobs=self.n_jobs,
         )

@@ -6,14 +6,16 @@ from .._base.cloud import Cloud
 from .._base.errors import warn
 from .._base.progress import report
 from .._types import MatrixLike
+from ..neighbors.approximate import NeighborSearch
 from ..neighbors.duplicates import merge_duplicates
 from ..neighbors.metrics import METRICS
-from ..neighbors.ties import nearest_up_to_rounding
-from .candidates import candidate_graphs, search_size
+from .candidates import candidate_settings, search_size
 from .graph import Graph
+from .neighborhoods import neighbor_graph
+from .refine import refine
 from .selection import best_embedding
 from .settings import Settings
-from .solve import embed
+from .solve import Embedding, embed
 from .state import FittedEmbedding
 
 
@@ -23,10 +25,17 @@ def fit_embedding(
     report("neighbours", 0.0)
     metric = METRICS[settings.metric]
     whole = metric.space(metric.to_rows(cloud.rows, training=True), cloud.precision.max())
-    distinct = merge_duplicates(whole, search_size(whole, settings), nearest_up_to_rounding)
-    graphs = candidate_graphs(distinct, settings, neighbors)
-    best = best_embedding(distinct, graphs, lambda graph: embed(distinct, graph, settings))
-    state = FittedEmbedding.of(whole, distinct, best, settings)
+    search = NeighborSearch(settings.algorithm)
+    distinct = merge_duplicates(whole, search_size(whole, settings), search)
+
+    def attempt(candidate: Settings) -> Embedding:
+        return embed(distinct, neighbor_graph(distinct, candidate, neighbors, search), candidate)
+
+    candidates = candidate_settings(distinct.space, settings, neighbors is not None)
+    best = best_embedding(distinct, candidates, attempt)
+    if settings.refine:
+        best = best._replace(coordinates=refine(best.coordinates, best.residual, settings.seed))
+    state = FittedEmbedding.of(whole, distinct, best, search.recall)
     _warn_of_repairs(state, best.graph)
     return state
 

@@ -15,19 +15,21 @@ def locally_linear_embedding(
     *,
     n_neighbors: int | str = "auto",
     n_components: int = 2,
-    reg: float = 1e-3,
+    reg: float | str = "auto",
     eigen_solver: str = "auto",
     tol: float = 1e-6,
     max_iter: int = 100,
-    method: str = "standard",
+    method: str = "auto",
     hessian_tol: float = 1e-4,
     modified_tol: float = 1e-12,
+    neighbors_algorithm: str = "auto",
     random_state: object = None,
     n_jobs: int | None = None,
     eps: float | None = None,
     c: float | str | None = None,
     dim: int | None = None,
     metric: str = "euclidean",
+    refine: bool = False,
     verbose: bool = False,
     neighbors: MatrixLike | None = None,
 ) -> tuple[Floats, float]:
@@ -49,7 +51,7 @@ def locally_linear_embedding(
     --------
     >>> import pymanifold as pm
     >>> embedding, error = pm.locally_linear_embedding(pm.SphericalCap(1.0).sample(500, 0))
-    >>> embedding.shape, error < 1e-4
+    >>> embedding.shape, error < 0.01
     ((500, 2), True)
     """
     given = dict(locals())

@@ -13,9 +13,8 @@ from ..neighbors.space import Space
 from ..weights.barycentric import Ridge, residual_matrix
 from .alignment import alignment_matrices
 from .graph import Graph
+from .layout import arrange
 from .settings import Settings
-
-_MARGIN = 0.15  # of a piece's width, on each side of it
 
 
 class Embedding(NamedTuple):
@@ -24,6 +23,7 @@ class Embedding(NamedTuple):
     residual: Sparse  # I - W
     graph: Graph
     ridge: Ridge
+    settings: Settings
 
 
 def embed(distinct: Distinct[Space], graph: Graph, settings: Settings) -> Embedding:
@@ -37,7 +37,11 @@ def embed(distinct: Distinct[Space], graph: Graph, settings: Settings) -> Embedd
             pieces = _solve(matrix, graph, settings)
             if not any(_has_spike(rows[: settings.dim], graph.k) for _, rows in pieces):
                 break
-    return Embedding(*_lay_out(pieces, graph, settings), residual, graph, ridge)
+    count, eigenvalues = settings.components, np.zeros(settings.components)
+    for values, rows in pieces:
+        eigenvalues[: len(values)] += values * (rows.shape[1] / len(space))
+    coordinates = arrange([rows for _, rows in pieces], graph.pieces, count)
+    return Embedding(coordinates, eigenvalues, residual, graph, ridge, settings)
 
 
 def _ridge(distinct: Distinct[Space], graph: Graph, settings: Settings) -> Ridge:
@@ -45,7 +49,7 @@ def _ridge(distinct: Distinct[Space], graph: Graph, settings: Settings) -> Ridge
     if isinstance(settings.c, float):
         return Ridge.fixed(settings.c, space.scale)
     if settings.c == "paper":
-        radius = settings.radius or median(distinct.distances[:, -1])
+        radius = settings.radius or median(distinct.distances[:, : graph.k][:, -1])
         return Ridge.paper(len(space), radius, settings.dim, space.scale)
     if settings.method in ("hessian", "ltsa"):  # they use the weights only to place new points
         return Ridge(0.0, settings.reg or 1e-3)
@@ -54,7 +58,7 @@ def _ridge(distinct: Distinct[Space], graph: Graph, settings: Settings) -> Ridge
             f"reg must be positive when n_neighbors ({graph.k}) exceeds the {features} "
             "features: every linear function would be rebuilt exactly"
         )
-    return Ridge(0.0, settings.reg)
+    return Ridge(0.0, settings.reg or 0.0)
 
 
 def _solve(matrix: Sparse, graph: Graph, settings: Settings) -> list[tuple[Floats, Floats]]:
@@ -78,24 +82,3 @@ def _has_spike(rows: Floats, k: int) -> bool:
     """Whether a unit row lives on no more than one neighbourhood, out of many."""
     support = 1 / np.square(rows * rows).sum(axis=1).max()
     return bool(support < k + 1 < rows.shape[1] / 16)
-
-
-def _lay_out(
-    pieces: list[tuple[Floats, Floats]], graph: Graph, settings: Settings
-) -> tuple[Floats, Floats]:
-    """The coordinates and eigenvalues of the whole. Pieces stand in a row, at the same spread."""
-    if len(pieces) == 1:
-        return pieces[0][1].T.copy(), pieces[0][0]
-    n, count, edge = len(graph.pieces), settings.components, 0.0
-    blocks, eigenvalues = [], np.zeros(count)
-    for values, rows in pieces:
-        share = rows.shape[1] / n
-        block = np.pad(rows.T * np.sqrt(share), ((0, 0), (0, count - len(rows))))
-        width = np.ptp(block[:, 0])
-        block[:, 0] += edge + _MARGIN * width - block[:, 0].min()
-        edge += (1 + 2 * _MARGIN) * width
-        blocks.append(block)
-        eigenvalues[: len(values)] += values * share
-    coordinates = np.empty((n, count))
-    coordinates[np.argsort(graph.pieces, kind="stable")] = np.concatenate(blocks)
-    return coordinates - coordinates.mean(axis=0), eigenvalues

@@ -18,12 +18,14 @@ from ..neighbors.pattern import Pattern
 from ..neighbors.space import Space
 from ..weights.barycentric import Ridge
 from .out_of_sample import Interpolator, column_bounds, distance_to_data, shared_neighbors
+from .refine import place_refined
 from .selection import JUDGED_NEIGHBORS
-from .settings import Settings
 from .solve import Embedding
 
 # These fields are stored as they are, so their names are part of the stored format.
-_PLAIN = "metric embedding eigenvalues pieces k radius dim estimated_share bounded"
+_PLAIN = (
+    "metric embedding eigenvalues pieces k radius dim estimated_share method recall refined bounded"
+)
 
 
 @dataclass(frozen=True)
@@ -40,13 +42,14 @@ class FittedEmbedding:
     radius: float | None
     dim: int
     estimated_share: float
+    method: str
+    recall: float
+    refined: bool
     bounded: bool = True  # whether `inverse_transform` keeps to the range of the data
 
     @classmethod
-    def of(
-        cls, whole: Space, distinct: Distinct[Space], found: Embedding, settings: Settings
-    ) -> Self:
-        groups, graph = distinct.groups, found.graph
+    def of(cls, whole: Space, distinct: Distinct[Space], found: Embedding, recall: float) -> Self:
+        groups, graph, settings = distinct.groups, found.graph, found.settings
         state = cls(
             space=distinct.space,
             groups=groups,
@@ -60,6 +63,9 @@ class FittedEmbedding:
             radius=graph.radius,
             dim=settings.dim,
             estimated_share=distinct.space.missing_share(graph.pattern),
+            method=settings.method or "standard",
+            recall=recall,
+            refined=settings.refine,
         )
         # Near copies were merged for the solve, and must sit where `transform` puts them.
         firsts = groups.kept[groups.labels]
@@ -99,6 +105,9 @@ class FittedEmbedding:
             "reconstruction_error_": float(self.eigenvalues.sum()),
             "labels_": self.pieces[self.groups.labels],
             "n_neighbors_": self.k,
+            "method_": self.method,
+            "reg_": self.ridge.reg,
+            "recall_": self.recall,
             "estimated_share_": self.estimated_share,
             "_n_features_out": len(self.eigenvalues),
         }
@@ -127,15 +136,21 @@ class FittedEmbedding:
 
     def _place(self, queries: Rows) -> Floats:
         k = self.k if self.radius is None else min(self.dim + 1, self.k)
-        interpolate = Interpolator(self.space, self.pieces, self.ridge, k, self.radius)
+
+        def place(rows: Rows, size: int) -> Floats:
+            if self.refined:
+                return place_refined(self.space, rows, self._embedded.rows, size)
+            interpolate = Interpolator(self.space, self.pieces, self.ridge, size, self.radius)
+            return interpolate(rows, self._embedded.rows)
+
         if not (self.metric == "precomputed" and is_sparse(queries)):
-            return interpolate(queries, self._embedded.rows)
+            return place(queries, k)
         # A row of sparse distances that holds fewer than k neighbours uses those that it has.
         sizes = np.clip(np.diff(queries.indptr), 1, k)
         placed = np.empty((len(sizes), len(self.eigenvalues)))
         for size in np.unique(sizes).tolist():
             rows = np.flatnonzero(sizes == size)
-            placed[rows] = interpolate._replace(k=size)(queries[rows], self._embedded.rows)
+            placed[rows] = place(queries[rows], size)
         return placed
 
     def transform(self, rows: Rows) -> Floats:

@@ -187,7 +187,7 @@ def _by_lobpcg(
 
 
 def _by_sparse_route(cost: Cost, count: int, settings: SolverSettings) -> tuple[Floats, Floats]:
-    """Factor, unless the symbolic fill shows that it would not fit, or take longer than iterating."""
+    """Factor, unless the symbolic fill shows that it would not fit, or that iterating is faster."""
     if settings.name == "lobpcg":
         return _by_lobpcg(cost, cost.preconditioner()[0], count, settings)
     solver = SparseSolver(cost.matrix, cost.symmetric)

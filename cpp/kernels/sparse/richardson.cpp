@@ -31,7 +31,8 @@ struct Matrix {
             for (Size i = begin; i < end; ++i) {
                 for (Size at = 0; at < kRichardsonColumns; at += kPart) {
                     const auto term = [&](Size entry) {
-                        return values[entry] * load<Part>(x + indices[entry] * kRichardsonColumns + at);
+                        return values[entry] *
+                               load<Part>(x + indices[entry] * kRichardsonColumns + at);
                     };
                     Part even{}, odd{};
                     Size entry = indptr[i];

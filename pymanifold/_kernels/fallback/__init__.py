@@ -2,6 +2,7 @@
 
 from .grid import Grid
 from .inputs import magnitude
+from .layout import layout_forces
 from .local import fit_charts, local_pca
 from .product import lattice_product, line_product, sparse_product
 from .richardson import richardson
@@ -23,6 +24,7 @@ __all__ = [
     "fit_charts",
     "frobenius_chain",
     "lattice_product",
+    "layout_forces",
     "line_product",
     "lle_weights",
     "local_pca",
