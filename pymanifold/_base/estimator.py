@@ -1,6 +1,7 @@
 """What the scikit-learn estimators share: one fitted state, which is all that they store."""
 
 import copy
+import inspect
 from typing import Any, Protocol, Self
 from uuid import uuid4
 
@@ -99,6 +100,13 @@ class Estimator[F: FittedState](Stored, BaseEstimator):  # type: ignore[misc]
         return {"attributes": attributes, "columns": columns, "fit": state and state.to_stored()}
 
     def _from_stored(self, state: State) -> None:
+        # A parameter that is newer than the pickle takes its default.
+        for cls in reversed(type(self).__mro__):
+            if issubclass(cls, Estimator):
+                parameters = inspect.signature(cls.__init__).parameters.values()
+                self.__dict__.update(
+                    {p.name: p.default for p in parameters if p.default is not p.empty}
+                )
         self.__dict__.update(state["attributes"])
         if state["fit"] is not None:
             self._state = self._state_type.from_stored(state["fit"])

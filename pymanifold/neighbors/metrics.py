@@ -1,4 +1,4 @@
-"""Metrics, each as a map to rows whose Euclidean distances rank alike."""
+"""Metrics. Most are a map to rows whose Euclidean distances rank alike."""
 
 import math
 
@@ -10,6 +10,7 @@ from .._base.cloud import Groups
 from .._types import Floats, Rows, Sparse
 from .balls import CoordinateSpace
 from .dense import DenseSpace
+from .manhattan import ManhattanSpace
 from .pattern import Pattern
 from .space import Space, dense_rows
 lazy from .precomputed import PrecomputedSpace, checked_distances, to_groups
@@ -46,6 +47,19 @@ class Euclidean:
         return lengths
 
 
+class SquaredEuclidean(Euclidean):
+    def to_length(self, distance: float) -> float:
+        return math.sqrt(distance)
+
+    def from_lengths(self, lengths: Floats) -> Floats:
+        return np.square(lengths)
+
+
+class Manhattan(Euclidean):
+    def space(self, rows: Rows, precision: float) -> Space:
+        return ManhattanSpace(coordinate_space(rows, precision))
+
+
 class Cosine(Euclidean):
     """Unit rows. A row of zeros, such as an empty document, is at right angles to all others, as
     in scikit-learn: it gets a last axis to itself."""
@@ -53,8 +67,7 @@ class Cosine(Euclidean):
     def to_rows(self, rows: Rows, *, training: bool) -> Rows:
         if is_sparse(rows):
             return _unit_sparse_rows(rows)
-        largest = abs(rows).max(axis=1, keepdims=True)
-        rows = np.hstack([rows / np.where(largest > 0, largest, 1), largest == 0])
+        rows = np.hstack([_at_most_one(rows), ~rows.any(axis=1, keepdims=True)])
         rows /= row_norms(rows)[:, None]
         return rows
 
@@ -66,6 +79,26 @@ class Cosine(Euclidean):
 
     def from_lengths(self, lengths: Floats) -> Floats:
         return np.square(lengths) / 2
+
+
+class Correlation(Cosine):
+    """The cosine of centred rows. A constant row becomes a row of zeros."""
+
+    def to_rows(self, rows: Rows, *, training: bool) -> Rows:
+        if is_sparse(rows):
+            raise ValueError(
+                "metric='correlation' centres each row, so X must be dense: "
+                "use .toarray(), or metric='cosine'"
+            )
+        # A mean is rounded, and would leave noise in a constant row. Halves cannot overflow.
+        moved = _at_most_one(rows / 2 - rows[:, :1] / 2)
+        moved -= moved.mean(axis=1, keepdims=True)
+        return super().to_rows(moved, training=training)
+
+
+def _at_most_one(rows: Floats) -> Floats:
+    largest = abs(rows).max(axis=1, keepdims=True)
+    return np.asarray(rows / np.where(largest > 0, largest, 1))
 
 
 def _unit_sparse_rows(rows: Sparse) -> Sparse:
@@ -90,7 +123,10 @@ class Precomputed(Euclidean):
 
 
 METRICS: dict[str, Euclidean] = {
-    "euclidean": Euclidean(),
+    **dict.fromkeys(("euclidean", "l2", "minkowski"), Euclidean()),
+    "sqeuclidean": SquaredEuclidean(),
+    **dict.fromkeys(("manhattan", "l1", "cityblock"), Manhattan()),
     "cosine": Cosine(),
+    "correlation": Correlation(),
     "precomputed": Precomputed(),
 }
