@@ -10,7 +10,17 @@ from support import sheet
 import pymanifold as pm
 
 rng = np.random.default_rng(0)
-NAMES = ["euclidean", "l2", "minkowski", "sqeuclidean", "manhattan", "l1", "cityblock", "cosine", "correlation"]
+NAMES = [
+    "euclidean",
+    "l2",
+    "minkowski",
+    "sqeuclidean",
+    "manhattan",
+    "l1",
+    "cityblock",
+    "cosine",
+    "correlation",
+]
 
 
 @pytest.mark.parametrize(

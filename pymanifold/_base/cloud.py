@@ -1,12 +1,14 @@
 """The cloud: what a user passed, in the one form that every algorithm reads."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from .._types import Floats, Ints, MatrixLike, Rows
 from .arrays import EPSILON, constant_columns, is_sparse, places_of, spread_sample
+from .chunks import as_lazy_points, fold_chunks, is_lazy
 from .frames import Columns, align, as_frame, column_types
 from .validation import as_points, as_sparse_rows
 
@@ -28,15 +30,25 @@ class Groups(NamedTuple):
 
 @dataclass(frozen=True)
 class Cloud:
-    rows: Rows  # finite float64, in C order or CSR
+    rows: Rows  # finite float64, in C order, CSR or a Dask array
     columns: Columns | None  # a frame's labels
     precision: Floats  # the relative rounding of the stored numbers: of all, or of each column
 
     @classmethod
     def read(
-        cls, X: MatrixLike, name: str = "X", *, sparse: bool = False, width: int | None = None
+        cls,
+        X: MatrixLike,
+        name: str = "X",
+        *,
+        sparse: bool = False,
+        width: int | None = None,
+        lazy: bool = False,
     ) -> Self:
-        """The rows may share memory with X."""
+        """The rows may share memory with X. A Dask array is computed, unless it may stay `lazy`."""
+        if lazy and is_lazy(X):
+            rows, kind = as_lazy_points(X), _element_type(X)
+            rounding = fold_chunks(rows, partial(_coarsest, kind)) if kind.char in "ef" else EPSILON
+            return cls(rows, None, np.array(rounding))
         if sparse and is_sparse(X):
             rows = as_sparse_rows(X, name, width)
             return cls(rows, None, _precision(rows.data[:, None], [_element_type(X)]))
@@ -73,6 +85,10 @@ def _precision(rows: Floats, types: list[np.dtype[Any]]) -> Floats:
     spare_bit = (sample % (2 * last_bit) == 0).all(axis=0)
     whole = (last_bit <= 1) & (sample == sample.round()).all(axis=0)
     return np.where(spare_bit | whole, EPSILON, precision)
+
+
+def _coarsest(kind: np.dtype[Any], so_far: float | None, chunk: Floats) -> float:
+    return max(so_far or 0.0, float(_precision(chunk, [kind]).max()))
 
 
 def equal_rows(points: Floats, *tiebreaks: Floats) -> tuple[Groups, Ints]:

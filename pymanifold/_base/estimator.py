@@ -13,6 +13,7 @@ lazy import dask.array as da
 
 from .._types import MatrixLike, Rows
 from .arrays import is_sparse
+from .chunks import is_lazy
 from .cloud import Cloud
 from .frames import as_frame
 from .storage import State, Stored
@@ -48,10 +49,10 @@ class Estimator[F: FittedState](Stored, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         return self._state
 
-    def _read_training(self, X: MatrixLike, *, sparse: bool) -> Cloud:
+    def _read_training(self, X: MatrixLike, *, sparse: bool, lazy: bool = False) -> Cloud:
         """With rows of its own, which the state may keep."""
-        cloud = Cloud.read(X, sparse=sparse)
-        if is_sparse(cloud.rows) or cloud.columns is not None:
+        cloud = Cloud.read(X, sparse=sparse, lazy=lazy)
+        if is_sparse(cloud.rows) or is_lazy(cloud.rows) or cloud.columns is not None:
             return cloud
         borrowed = np.may_share_memory(cloud.rows, X if hasattr(X, "__array__") else ())
         return Cloud(cloud.rows.copy(), None, cloud.precision) if borrowed else cloud
@@ -64,8 +65,12 @@ class Estimator[F: FittedState](Stored, BaseEstimator):  # type: ignore[misc]
             self.__dict__.pop("feature_names_in_", None)
         self.__dict__.update(fitted | state.attributes())
 
+    def _has_lazy_rows(self) -> bool:
+        """Such a model starts Dask computations itself, so it cannot run inside a task."""
+        return False
+
     def _read_queries(self, X: MatrixLike, *, sparse: bool) -> Rows:
-        cloud = Cloud.read(X, sparse=sparse)
+        cloud = Cloud.read(X, sparse=sparse, lazy=self._has_lazy_rows())
         named = hasattr(self, "feature_names_in_") or self._columns is None
         frame = as_frame(X, "X") if named else None
         # This compares the names, and the number of columns, in scikit-learn's words.
@@ -75,7 +80,7 @@ class Estimator[F: FittedState](Stored, BaseEstimator):  # type: ignore[misc]
 
     def _on_blocks(self, method: str, X: Any, row_shape: tuple[int, ...]) -> Any:
         """If X is a Dask array, `method` applied lazily to each block of rows. Otherwise None."""
-        if not (hasattr(X, "__dask_graph__") and hasattr(X, "map_blocks")):
+        if not is_lazy(X) or self._has_lazy_rows():
             return None
         if X.ndim != 2 or X.shape[1] != self.n_features_in_:
             raise ValueError(f"X must have shape (n, {self.n_features_in_}), but has {X.shape}")

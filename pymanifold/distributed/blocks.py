@@ -15,7 +15,7 @@ import numpy as np
 from scipy.sparse import vstack
 
 from .._base.arrays import spread_sample
-from .._base.validation import MOST_POINTS, as_count, as_points
+from .._base.validation import as_points
 from .._types import Floats, Ints
 from ..neighbors.dense import DenseSpace
 
@@ -117,15 +117,6 @@ def _answer(
 
 def _gather(*parts: Block) -> Any:
     return _join(*parts).values
-
-
-def as_chunks(X: Any) -> Any:
-    if not isinstance(X, da.Array) or X.ndim != 2:
-        raise ValueError("X must be a 2-D Dask array, with one point in each row")
-    if np.isnan(X.shape).any():
-        raise ValueError("X has chunks of unknown size: call X.compute_chunk_sizes() first")
-    as_count(X.shape[0], "the number of rows of X", 1, MOST_POINTS)
-    return X.rechunk({0: tuple(size for size in X.chunks[0] if size), 1: -1})
 
 
 def by_blocks(X: Any, extent: Extent, solve: Callable[[Block, Ints], Any], empty: Any) -> Any:

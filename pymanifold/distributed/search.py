@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from .._base.chunks import as_chunks
 from .._base.validation import as_neighbor_count
 from .._types import Floats, Ints
 from ..neighbors.dense import DenseSpace
-from .blocks import Block, Extent, as_chunks, by_blocks
+from .blocks import Block, Extent, by_blocks
 
 
 def _nearest(k: int, known: Block, rows: Ints) -> Floats:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
+from .._base.chunks import as_chunks
 from .._base.cloud import Cloud
 from .._types import Ints, Sparse
 from ..geometry.scale import given_or_estimated_dimension
@@ -14,7 +15,7 @@ from ..neighbors.dense import DenseSpace
 from ..neighbors.pattern import Pattern, refuse_isolated
 from ..weights.barycentric import Ridge, solve_weights
 from ..weights.neighborhoods import Arguments
-from .blocks import Block, Extent, as_chunks, by_blocks, sample_rows
+from .blocks import Block, Extent, by_blocks, sample_rows
 from .search import knn
 
 _SAMPLED_NUMBERS = 2**22  # come to the client, to show the dimension and the precision

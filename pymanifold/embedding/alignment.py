@@ -1,6 +1,6 @@
 """The cost matrix of the patch methods: a sum of small blocks, one for each neighbourhood."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -8,18 +8,17 @@ import numpy as np
 from .._base.memory import require_memory
 from .._base.progress import report
 from .._kernels import kernels
-from .._kernels.threads import map_chunks, serial_blas
+from .._kernels.threads import serial_blas
 from .._types import Floats, Ints, Sparse
 from ..geometry.pca import patch_variances
 from ..neighbors.pattern import Pattern
-from ..neighbors.space import Coordinates, Space
+from ..neighbors.space import Coordinates, Fill, Space, Table
 from ..weights.barycentric import Ridge, residual_matrix
 from .blocks import hessian_blocks, ltsa_blocks, modified_blocks
 from .graph import Graph
 from .settings import Settings
 
 _BATCH_ENTRIES = 2**22  # of blocks held at once
-_TASK_ENTRIES = 2**16
 _THICK = 4  # times the typical thickness, at which an estimated patch counts half
 _EVEN_WEIGHTS = Ridge(0.0, 0.1)  # so large that no two points can rest on each other alone
 _HIGHER_ORDERS = 0.1  # what the stiffer Hessian cost charges for more than quadratic terms
@@ -59,11 +58,7 @@ def _held(cost: Sparse, residual: Sparse) -> Sparse:
 
 
 def _discount_thick(
-    fill_blocks: Callable[[Coordinates, Floats], None],
-    dim: int,
-    typical: float,
-    patch: Coordinates,
-    out: Floats,
+    fill_blocks: Fill, dim: int, typical: float, patch: Coordinates, out: Floats
 ) -> None:
     """A patch whose missing distances were estimated badly is unusually thick, and counts less."""
     fill_blocks(patch, out)
@@ -76,17 +71,14 @@ def _thickness(patch: Coordinates, dim: int) -> Floats:
     return np.asarray(variances[:, dim:].sum(axis=1) / variances[:, :dim].sum(axis=1))
 
 
-def _batches(pattern: Pattern) -> Iterator[Ints]:
+def _fill_thickness(dim: int, patch: Coordinates, out: Floats) -> None:
+    out[:] = _thickness(patch, dim)
+
+
+def _batches(pattern: Pattern) -> Iterator[Table]:
     for rows, members in pattern.tables(_BATCH_ENTRIES, power=2):
         own = members == rows[:, None]
-        yield np.column_stack([rows, members[~own].reshape(len(rows), -1)])
-
-
-def _each_patch(space: Space, members: Ints, work: Callable[[Coordinates, slice], None]) -> None:
-    def run(part: slice) -> None:
-        work(space.coordinates(space.rows, members[part, 0], members[part]), part)
-
-    map_chunks(run, len(members), _TASK_ENTRIES // members.shape[1] ** 2 * 4 + 1)
+        yield rows, np.column_stack([rows, members[~own].reshape(len(rows), -1)])
 
 
 def _sum_blocks(members: Ints, blocks: Floats, n: int) -> Sparse:
@@ -99,18 +91,14 @@ def _sum_blocks(members: Ints, blocks: Floats, n: int) -> Sparse:
 
 
 @serial_blas()
-def _sum_over_patches(
-    space: Space, pattern: Pattern, fill_blocks: Callable[[Coordinates, Floats], None]
-) -> Sparse:
+def _sum_over_patches(space: Space, pattern: Pattern, fill_blocks: Fill) -> Sparse:
     """The sum over all neighbourhoods. `fill_blocks` writes the blocks of a batch."""
     n, largest = len(space), float(pattern.counts.max())
     needed = 40 * largest**2 + 36 * min(n * float(n), 3.0 * len(pattern.indices))
     require_memory(needed, "aligning these neighbourhoods", "use fewer neighbours")
     sums: list[Sparse] = []
     done = 0
-    for members in _batches(pattern):
-        blocks = np.empty((len(members), members.shape[1], members.shape[1]))
-        _each_patch(space, members, lambda patch, part: fill_blocks(patch, blocks[part]))  # noqa: B023
+    for (_, members), blocks in space.fill_patches(fill_blocks, 2, space.rows, _batches(pattern)):
         sums.append(_sum_blocks(members, blocks, n))
         # Like is added to like, so that no entry is copied more than a few times.
         while len(sums) > 1 and sums[-2].nnz < 2 * sums[-1].nnz:
@@ -122,8 +110,7 @@ def _sum_over_patches(
 @serial_blas()
 def _typical_thickness(space: Space, pattern: Pattern, dim: int) -> float:
     """The median, which is modified LLE's eta."""
-    ratios: list[Floats] = []
-    for members in _batches(pattern):
-        _each_patch(space, members, lambda patch, _: ratios.append(_thickness(patch, dim)))
+    found = space.fill_patches(partial(_fill_thickness, dim), 0, space.rows, _batches(pattern))
+    ratios = [batch for _, batch in found]
     # The median patch itself must fall on one side, whatever the rounding.
     return float(np.median(np.concatenate(ratios))) * (1 - 1e-9)

@@ -1,15 +1,17 @@
 """Mapping new points between the data and its embedding (Saul and Roweis 2003, section 6)."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._base.arrays import is_sparse, row_norms
+from .._base.chunks import product
 from .._kernels.threads import chunks
 from .._types import Floats, Ints, Rows
 from ..geometry.pca import patch_components
 from ..neighbors.pattern import Pattern
-from ..neighbors.space import Space, dense_rows
+from ..neighbors.space import Coordinates, Space, dense_rows
 from ..weights.barycentric import Ridge, query_weights
 
 _NEIGHBORS_AT_ONCE = 2**22
@@ -44,7 +46,7 @@ class Interpolator(NamedTuple):
                 own = pieces[found[rows, 0]]
                 pattern = pattern.where(pieces[pattern.indices] == own[pattern.rows])
             weights = query_weights(space, queries[rows], pattern, self.ridge)
-            out[rows] = dense_rows(pattern.to_csr(weights, len(space)) @ values)
+            out[rows] = dense_rows(product(pattern.to_csr(weights, len(space)), values))
         same = np.flatnonzero(distances[:, 0] == 0)
         out[same] = dense_rows(values[found[same, 0]])
 
@@ -56,24 +58,29 @@ def column_bounds(rows: Rows) -> tuple[Floats, Floats]:
     low, high = rows.min(axis=0), rows.max(axis=0)
     below, above = ((rows == extreme).sum(axis=0) == 1 for extreme in (low, high))
     margin = _OVERSHOOT * (high - low)
-    return low - margin * below, high + margin * above
+    low, high = np.asarray(np.stack([low - margin * below, high + margin * above]))
+    return low, high
+
+
+def _fill_distance_to_disc(dim: int, patch: Coordinates, out: Floats) -> None:
+    points, centres, members = patch
+    count = min(dim, members.shape[1], points.shape[1])
+    _, scores, axes = patch_components(points, members, count, axes=True)
+    offsets = (centres[:, None] - points[members]).mean(axis=1)
+    along = np.einsum("qmd,qd->qm", axes, offsets)
+    across = row_norms(offsets - np.einsum("qm,qmd->qd", along, axes))
+    beyond = np.maximum(row_norms(along) - np.sqrt((scores**2).sum(axis=1).max(axis=1)), 0)
+    out[:] = np.hypot(across, beyond)
 
 
 def distance_to_data(space: Space, queries: Rows, k: int, dim: int) -> Floats:
     """To the tangent disc that spans each query's k nearest points, or to the nearest if less."""
     distances, found = space.nearest(k, queries)
-    result = distances[:, 0].copy()
-    for part in chunks(
-        len(found), 2**20 // (k * (k if is_sparse(queries) else max(k, queries.shape[1])))
-    ):
-        points, centres, members = space.coordinates(queries, part, found[part])
-        _, scores, axes = patch_components(points, members, min(dim, k, points.shape[1]), axes=True)
-        offsets = (centres[:, None] - points[members]).mean(axis=1)
-        along = np.einsum("qmd,qd->qm", axes, offsets)
-        across = row_norms(offsets - np.einsum("qm,qmd->qd", along, axes))
-        beyond = np.maximum(row_norms(along) - np.sqrt((scores**2).sum(axis=1).max(axis=1)), 0)
-        result[part] = np.minimum(result[part], np.hypot(across, beyond) / space.scale)
-    return result
+    width = k if is_sparse(queries) else max(k, queries.shape[1])
+    rows, fill = np.arange(len(found)), partial(_fill_distance_to_disc, dim)
+    tables = ((rows[part], found[part]) for part in chunks(len(rows), 2**20 // (k * width)))
+    to_discs = np.concatenate([batch for _, batch in space.fill_patches(fill, 0, queries, tables)])
+    return np.asarray(np.minimum(distances[:, 0], to_discs / space.scale))
 
 
 def shared_neighbors(space: Space, queries: Rows, embedded: Space, placed: Floats, k: int) -> float:

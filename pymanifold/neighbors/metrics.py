@@ -6,11 +6,13 @@ import numpy as np
 lazy from scipy.sparse import csr_array, hstack
 
 from .._base.arrays import EPSILON, is_sparse, row_norms
+from .._base.chunks import is_lazy, map_rows
 from .._base.cloud import Groups
 from .._types import Floats, Rows, Sparse
 from .balls import CoordinateSpace
+from .chunked import ChunkedSpace
 from .dense import DenseSpace
-from .manhattan import ManhattanSpace
+from .manhattan import ManhattanSpace, absolute_sums
 from .pattern import Pattern
 from .space import Space, dense_rows
 lazy from .precomputed import PrecomputedSpace, checked_distances, to_groups
@@ -37,6 +39,8 @@ class Euclidean:
         return self.to_rows(rows, training=False)
 
     def space(self, rows: Rows, precision: float) -> Space:
+        if is_lazy(rows):
+            return ChunkedSpace(rows, precision, self.space, row_norms)
         return coordinate_space(rows, precision)
 
     def to_length(self, distance: float) -> float:
@@ -57,6 +61,8 @@ class SquaredEuclidean(Euclidean):
 
 class Manhattan(Euclidean):
     def space(self, rows: Rows, precision: float) -> Space:
+        if is_lazy(rows):
+            return ChunkedSpace(rows, precision, self.space, absolute_sums)
         return ManhattanSpace(coordinate_space(rows, precision))
 
 
@@ -65,6 +71,9 @@ class Cosine(Euclidean):
     in scikit-learn: it gets a last axis to itself."""
 
     def to_rows(self, rows: Rows, *, training: bool) -> Rows:
+        return map_rows(self._unit, rows, rows.shape[1] + 1) if is_lazy(rows) else self._unit(rows)
+
+    def _unit(self, rows: Rows) -> Rows:
         if is_sparse(rows):
             return _unit_sparse_rows(rows)
         rows = np.hstack([_at_most_one(rows), ~rows.any(axis=1, keepdims=True)])
@@ -84,7 +93,7 @@ class Cosine(Euclidean):
 class Correlation(Cosine):
     """The cosine of centred rows. A constant row becomes a row of zeros."""
 
-    def to_rows(self, rows: Rows, *, training: bool) -> Rows:
+    def _unit(self, rows: Rows) -> Rows:
         if is_sparse(rows):
             raise ValueError(
                 "metric='correlation' centres each row, so X must be dense: "
@@ -93,7 +102,7 @@ class Correlation(Cosine):
         # A mean is rounded, and would leave noise in a constant row. Halves cannot overflow.
         moved = _at_most_one(rows / 2 - rows[:, :1] / 2)
         moved -= moved.mean(axis=1, keepdims=True)
-        return super().to_rows(moved, training=training)
+        return super()._unit(moved)
 
 
 def _at_most_one(rows: Floats) -> Floats:
@@ -112,6 +121,11 @@ def _unit_sparse_rows(rows: Sparse) -> Sparse:
 
 class Precomputed(Euclidean):
     def to_rows(self, rows: Rows, *, training: bool) -> Rows:
+        if is_lazy(rows):
+            raise ValueError(
+                "metric='precomputed' does not take a Dask array: "
+                "pass the points, or a sparse matrix of the distances to their neighbours"
+            )
         return checked_distances(rows, square=training)
 
     def to_queries(self, rows: Rows, groups: Groups) -> Rows:

@@ -1,6 +1,8 @@
 """One interface to data held as coordinates, as sparse rows, or as distances alone."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -8,8 +10,11 @@ import numpy as np
 from .._base.arrays import is_sparse, magnitude
 from .._base.memory import require_memory
 from .._kernels.candidates import without_self
+from .._kernels.threads import map_chunks
 from .._types import Floats, Ints, Rows
 from .pattern import Pattern
+
+_TASK_ENTRIES = 2**18  # of the patches' Gram matrices
 
 
 class Coordinates(NamedTuple):
@@ -18,6 +23,15 @@ class Coordinates(NamedTuple):
     points: Floats
     centres: Floats  # one for each neighbourhood
     members: Ints  # rows of `points`
+
+
+type Table = tuple[Ints, Ints]  # some rows of the queries, and k members for each
+type Fill = Callable[[Coordinates, Floats], None]  # writes a result for each neighbourhood
+
+
+def room_for(members: Ints, axes: int) -> Floats:
+    """For each neighbourhood a number, a vector or a matrix, by the `axes` of length k."""
+    return np.empty(members.shape[:1] + members.shape[1:] * axes)
 
 
 class Space(ABC):
@@ -47,6 +61,19 @@ class Space(ABC):
 
     @abstractmethod
     def subset(self, kept: Ints) -> Self: ...
+
+    def fill_patches(
+        self, fill: Fill, axes: int, queries: Rows, tables: Iterable[Table]
+    ) -> Iterator[tuple[Table, Floats]]:
+        """Each table, with what `fill` wrote for it. `fill` runs where the rows are."""
+
+        def run(rows: Ints, members: Ints, out: Floats, part: slice) -> None:
+            fill(self.coordinates(queries, rows[part], members[part]), out[part])
+
+        for rows, members in tables:
+            out, length = room_for(members, axes), _TASK_ENTRIES // members.shape[1] ** 2
+            map_chunks(partial(run, rows, members, out), len(rows), length)
+            yield (rows, members), out
 
     def most_neighbors(self, queries: Rows | None = None) -> int:
         """How many neighbours every query is known to have."""
@@ -95,16 +122,28 @@ def gram_matrices(from_centre: Floats, between: Floats) -> Floats:
     return np.asarray(gram)
 
 
+def _rounding(gram: Floats) -> Floats:
+    return np.asarray(1e-14 * np.einsum("pii->p", gram)[:, None])
+
+
+def _about_origin(points: Floats) -> Coordinates:
+    count, k, width = points.shape
+    places = np.arange(count * k).reshape(count, k)
+    return Coordinates(points.reshape(-1, width), np.zeros((count, width)), places)
+
+
 def classical_scaling(gram: Floats) -> Coordinates:
     """Points with these inner products (Torgerson 1952)."""
-    count, k = gram.shape[:2]
-    rounding = 1e-14 * np.einsum("pii->p", gram)[:, None]
-    np.einsum("pii->pi", gram)[:] += rounding
+    np.einsum("pii->pi", gram)[:] += _rounding(gram)
     try:
-        points = np.linalg.cholesky(gram)
+        return _about_origin(np.linalg.cholesky(gram))
     except np.linalg.LinAlgError:
         # Distances that are not Euclidean give negative values: take the nearest set that is.
-        values, vectors = np.linalg.eigh(gram)
-        points = vectors * np.sqrt(np.where(values > 2 * rounding, values, 0))[:, None]
-    places = np.arange(count * k).reshape(count, k)
-    return Coordinates(points.reshape(-1, k), np.zeros((count, k)), places)
+        return principal_scaling(gram, gram.shape[1])
+
+
+def principal_scaling(gram: Floats, width: int) -> Coordinates:
+    """The same on at most `width` principal axes, of which none is mere rounding."""
+    values, vectors = np.linalg.eigh(gram)
+    lengths = np.sqrt(np.where(values > 2 * _rounding(gram), values, 0))
+    return _about_origin(vectors[..., -width:] * lengths[:, None, -width:])

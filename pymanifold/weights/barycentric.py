@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .._kernels import kernels
-from .._kernels.threads import map_chunks, serial_blas
-from .._types import Bools, Floats, Ints, Rows, Sparse
+from .._kernels.threads import serial_blas
+from .._types import Bools, Floats, Rows, Sparse
 from ..neighbors.dense import DenseSpace
 from ..neighbors.pattern import Pattern
 from ..neighbors.space import Coordinates, Space
@@ -65,21 +65,19 @@ def table_weights(given: Coordinates, ridge: Ridge) -> Floats:
     return weights.reshape(given.members.shape)
 
 
+def _fill_weights(ridge: Ridge, given: Coordinates, out: Floats) -> None:
+    out[:] = table_weights(given, ridge)
+
+
 @serial_blas()
 def query_weights(space: Space, queries: Rows, pattern: Pattern, ridge: Ridge) -> Floats:
     """The weights that rebuild each query from its row of `pattern`."""
     if isinstance(space, DenseSpace):
         return solve_weights(space.scaled, space.to_scaled(queries), pattern, ridge)
     weights = np.empty(len(pattern.indices))
-
-    def fill(rows: Ints, members: Ints, part: slice) -> None:
-        places = pattern.indptr[rows[part], None] + np.arange(members.shape[1])
-        weights[places] = table_weights(
-            space.coordinates(queries, rows[part], members[part]), ridge
-        )
-
-    for rows, members in pattern.tables(2**22, power=2):
-        map_chunks(partial(fill, rows, members), len(rows), 2**17 // members.shape[1] ** 2)
+    fill, tables = partial(_fill_weights, ridge), pattern.tables(2**22, power=2)
+    for (rows, members), found in space.fill_patches(fill, 1, queries, tables):
+        weights[pattern.indptr[rows, None] + np.arange(members.shape[1])] = found
     return weights
 
 
