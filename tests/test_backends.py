@@ -16,6 +16,7 @@ import pymanifold as pm
 from pymanifold import _kernels
 from pymanifold._kernels.protocol import Kernels
 from pymanifold._kernels.threads import call_settings
+from pymanifold.embedding.refine import refine
 
 if pm.backend() != "cpp":
     pytest.skip("the run on the compiled backend compares both", allow_module_level=True)
@@ -95,6 +96,16 @@ CASES = {
     "Factor": lambda X, s: [
         pm.LocallyLinearEmbedding(n_neighbors=14, n_components=5, dim=2).fit_transform(X)
     ],
+    "richardson": lambda X, s: [
+        pm.LocallyLinearEmbedding(
+            n_neighbors=k, reg=reg, eigen_solver="lobpcg", tol=1e-8
+        ).fit_transform(np.random.default_rng(s).random((250, 5)) * [1.6, 1.3, 1, 1, 1])
+        for k, reg in [(15, 0.1), (7, 1e-3)]
+    ],
+    "layout_forces": lambda X, s: (
+        [refine(X[:, :d], pm.lle_matrix(X, 0.9), s) for d in (1, 2, 3)]
+        + [refine(np.c_[X, X**2], pm.lle_matrix(X, 0.9), s)]
+    ),
     "sum_blocks": lambda X, s: [
         pm.LocallyLinearEmbedding(n_neighbors=14, method="ltsa").fit_transform(X)
     ],

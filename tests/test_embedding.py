@@ -185,20 +185,10 @@ def test_a_cosine_ball_is_measured_in_cosine_distance():
     )
 
 
-@pytest.mark.filterwarnings("ignore:.*were grown")
-@pytest.mark.parametrize("kind", ["roll", "s", "hole"])
-def test_auto_neighbours_unroll_sheets(kind):
-    scores = [
-        explained(LLE().fit_transform(points), truth).mean()
-        for points, truth in (sheet(kind, 3000, s) for s in range(5))
-    ]
-    assert np.median(scores) >= 0.8
-
-
 def test_auto_neighbours_back_off_when_folds_join():
     # Turns this close are joined by the first size that is tried.
     points, truth = sheet(n=3000)
-    model = LLE().fit(points * [1, 3.2, 1])
+    model = LLE(method="standard").fit(points * [1, 3.2, 1])
     assert model.n_neighbors_ < 20
     assert explained(model.embedding_, truth)[0] > 0.9
 

@@ -1,5 +1,7 @@
 """Inputs on which LLE is known to go wrong without a word."""
 
+from itertools import combinations
+
 import numpy as np
 import pytest
 from scipy.linalg import subspace_angles
@@ -50,7 +52,10 @@ def test_separate_pieces_are_each_embedded_in_full(method):
     assert len(caught) == 1
     np.testing.assert_array_equal(model.labels_, np.repeat([1, 0, 2], [900, 1200, 500]))
     found = [model.embedding_[model.labels_ == label] for label in range(3)]
-    assert found[0][:, 0].max() < found[1][:, 0].min() < found[1][:, 0].max() < found[2][:, 0].min()
+    for first, second in combinations(found, 2):
+        assert (first.max(axis=0) < second.min(axis=0)).any()
+    areas = np.array([np.ptp(piece, axis=0).prod() for piece in found])
+    np.testing.assert_allclose(areas / areas.sum(), np.array([1200, 900, 500]) / 2600)
     assert explained(found[0], LLE(n_neighbors=12, method=method).fit_transform(X)).min() > 0.9999
     assert abs(model.transform(X[:5] + 1e-6) - found[0][:5]).max() < 0.01
 

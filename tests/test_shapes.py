@@ -111,6 +111,15 @@ def patches():
     return X, MEMBERS, np.full((N, K), 1 / K), X, *outputs
 
 
+def polynomial():
+    single = *SQUARE[:2], SQUARE[2].astype(np.float32)
+    return *single, *single, np.full((3, 2), 0.1), *np.ones((2, N, 8), np.float32)
+
+
+def layout():
+    return *SQUARE, X.T.copy(), np.array([1, 22]), empty(3, N), empty(3, N), empty(N)
+
+
 RADII = np.full(7, 0.5)
 # Each makes a sound call: the kernel, then its arguments.
 CHECKED_BY_BOTH = {
@@ -130,6 +139,8 @@ CHECKED_BY_BOTH = {
     "Factor.solve": lambda: (factor().solve, np.ones((2, N)), False, empty(2, N)),
     "Factor.step": lambda: (factor().step, *step()),
     "lle_weights": lambda: (kernels().lle_weights, *weights()),
+    "richardson": lambda: (kernels().richardson, *polynomial()),
+    "layout_forces": lambda: (kernels().layout_forces, *layout()),
     "sparse_product": lambda: (kernels().sparse_product, *blocks(), *step()),
     "line_product": lambda: (kernels().line_product, *line(), *step()),
     "lattice_product": lambda: (kernels().lattice_product, *lattice(), *step(12)),
@@ -157,7 +168,12 @@ CHECKED_IF_COMPILED = {
 }
 CALLS = CHECKED_BY_BOTH | (CHECKED_IF_COMPILED if pm.backend() == "cpp" else {})
 # (argument, axis) whose length nothing else fixes.
-FREE = {"Grid": {(0, 0)}, "assemble_pattern": {(0, 1)}}
+FREE = {
+    "Grid": {(0, 0)},
+    "assemble_pattern": {(0, 1)},
+    "richardson": {(6, 0)},
+    "layout_forces": {(4, 0)},
+}
 
 
 def shortened(argument):
@@ -197,6 +213,7 @@ def test_a_missing_array_is_refused_unless_it_is_optional(name):
     optional = {
         "frobenius_chain": {4},
         "stack_rows": {5},
+        "richardson": {5},
         "sum_blocks": {3},
         "centred_triangle": {2, 4},
         "local_pca": {2, 3, 5, 6},

@@ -18,8 +18,6 @@ def migrate(cls: type, state: State) -> State:
     names = {base.__name__ for base in cls.__mro__}
     if "Diagnosis" in names:
         return {name.removeprefix("_"): value for name, value in state.items()}
-    if "LocallyLinearEmbedding" in names:
-        state["refine"] = False
     for name in names & _ESTIMATORS.keys():
         fit = _ESTIMATORS[name](state) if "_points" in state else None
         columns = state.get("feature_names_in_")

@@ -9,11 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 lazy from scipy.sparse import csr_array
 
+from .._kernels.threads import map_chunks
 from .._types import Bools, Floats, Sparse
 from .arrays import is_sparse, magnitude
 from .frames import as_frame
 
 MOST_POINTS = 2**31 - 2  # points are named by 32-bit integers
+_LARGE = 2**21
 
 
 class _NotNumbersError(ValueError, TypeError):
@@ -43,11 +45,28 @@ def _numbers(value: Any, name: str) -> Floats:
             f"Complex data not supported: give the real and imaginary parts of {name} as columns"
         )
     try:
+        if (
+            array.size > _LARGE
+            and kind != "O"
+            and not (array.dtype == float and array.flags.carray)
+        ):
+            return _converted_in_parallel(array)
         return np.require(array, np.float64, ["C", "A", "E"])
     except (TypeError, ValueError) as error:
         raise _NotNumbersError(
             f"{name} holds missing values, dates or other non-numbers: {error}"
         ) from error
+
+
+def _converted_in_parallel(array: Floats) -> Floats:
+    """Most of the time goes to the first writes to fresh memory, which threads share out."""
+    result = np.empty(array.shape)
+    map_chunks(
+        lambda p: np.copyto(result[p], array[p], "unsafe"),
+        len(array),
+        _LARGE * len(array) // array.size,
+    )
+    return result
 
 
 def _frame_numbers(frame: Any, name: str) -> Floats:

@@ -19,7 +19,7 @@ _MOST_LINKS = 2e7  # in a graph that is tried unasked
 _MOST_SHEET_DIMENSIONS = 4
 # In many dimensions, weights that fit closely let a few points take each axis. Small, evenly
 # weighted neighbourhoods keep the classes of digits, clothes and objects apart best.
-_CLOUD_SIZE, _CLOUD_REG = 10, 0.1
+_CLOUD_SIZE, _CLOUD_REG = 10, 0.03
 
 
 class _Sheet(NamedTuple):

@@ -8,6 +8,7 @@ lazy from matplotlib.axes import Axes
 lazy from sklearn.neighbors import NearestNeighbors
 
 from .._base import plot
+from .._base.chunks import is_lazy
 from .._base.cloud import Cloud
 from .._base.errors import plain_errors
 from .._base.estimator import Estimator
@@ -33,7 +34,7 @@ class LocallyLinearEmbedding(
     n_components : int
         The number of coordinates to find.
     reg : float or "auto"
-        The ridge of each local fit, as a share of its trace. "auto" is 0.001, or 0.1 for data of
+        The ridge of each local fit, as a share of its trace. "auto" is 0.001, or 0.03 for data of
         many dimensions if the neighbourhoods are not given.
     eigen_solver : {"auto", "arpack", "lobpcg", "dense"}
         The first two factor the sparse matrix where that is faster than "lobpcg", which needs
@@ -64,8 +65,10 @@ class LocallyLinearEmbedding(
     dim : int, optional
         The dimension of the manifold, by default `n_components`. A closed loop has dim 1 and needs
         2 components.
-    metric : {"euclidean", "cosine", "precomputed"}
-        The distance between rows.
+    metric : str
+        "euclidean" (or "l2", "minkowski"), "sqeuclidean", "manhattan" (or "l1", "cityblock"),
+        "cosine", "correlation" or "precomputed". Manhattan chooses the neighbours, and the weights
+        come from the coordinates. Correlation needs dense rows.
     refine : bool
         Spread the embedding out for the eye, by attraction along the weights and repulsion from
         other points. The coordinates are then no eigenvectors.
@@ -170,14 +173,15 @@ class LocallyLinearEmbedding(
         Parameters
         ----------
         X : array_like or sparse matrix of shape (n, D)
-            The points, or their (n, n) distances for `metric="precomputed"`.
+            The points, or their (n, n) distances for `metric="precomputed"`. The rows of a Dask
+            array stay on the workers.
         y : None
             Ignored.
         neighbors : sparse matrix of shape (n, n) or integer array_like of shape (n, k), optional
             A ready graph to use: the stored entries, or the indices, in which -1 pads a short row.
         """
         with limit_threads(self.n_jobs), progress_bar(self.verbose):
-            cloud = self._read_training(X, sparse=True)
+            cloud = self._read_training(X, sparse=True, lazy=True)
             state = fit_embedding(cloud, Settings.read(vars(self), cloud.rows.shape), neighbors)
         self._adopt(state, cloud)
         return self
@@ -225,7 +229,7 @@ class LocallyLinearEmbedding(
 
     @plain_errors
     def inverse_transform(self, X: ArrayLike) -> Floats:
-        """Points of the data space for these coordinates. With "cosine" they are directions.
+        """Points of the data space for these coordinates, or directions for an angular metric.
 
         Parameters
         ----------
@@ -264,6 +268,9 @@ class LocallyLinearEmbedding(
         state = self._fitted()
         color = state.pieces[state.groups.labels] if color is None and state.pieces.any() else color
         return plot.scatter(ax, state.embedding, color, ["component 1", "component 2"])
+
+    def _has_lazy_rows(self) -> bool:
+        return is_lazy(self._state.space.rows)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

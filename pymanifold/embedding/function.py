@@ -56,6 +56,6 @@ def locally_linear_embedding(
     """
     given = dict(locals())
     with limit_threads(n_jobs), progress_bar(verbose):
-        cloud = Cloud.read(getattr(X, "_fit_X", X), sparse=True)
+        cloud = Cloud.read(getattr(X, "_fit_X", X), sparse=True, lazy=True)
         state = fit_embedding(cloud, Settings.read(given, cloud.rows.shape), neighbors)
     return state.embedding, float(state.eigenvalues.sum())

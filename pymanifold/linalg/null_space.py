@@ -7,8 +7,8 @@ would fill in, as it does in many dimensions, a polynomial in A preconditions an
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from contextlib import nullcontext, suppress
-from functools import partial
+from contextlib import suppress
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ import numpy as np
 from .._base.errors import ConvergenceError
 from .._base.memory import fits, require_memory
 from .._base.progress import report
+from .._kernels.separator import largest_front
 from .._kernels.threads import interruptible, serial_blas
 from .._types import Floats, Sparse
 from .canonical import clusters, fix_basis
@@ -30,6 +31,7 @@ _DEGREE = 40  # of the polynomials. Those of GMRES become unstable at about 100.
 _ROUGH = 0.15  # a polynomial that leaves more of a random vector is no inverse
 _USUAL_PRODUCTS = 3000
 _ENTRY_COST = 12  # a factorisation does this many multiplications while a product does one entry
+_QUICK_TO_ORDER = 30_000
 _SHIFT = 2e-14  # of the diagonal: just above the rounding of M
 
 
@@ -54,6 +56,7 @@ class Cost(ABC):
     def inverse(self, factorize: Factorize) -> Map:
         """On rows that are orthogonal to the constant, and up to adding one."""
 
+    @cached_property
     @abstractmethod
     def preconditioner(self) -> tuple[Map, int]:
         """A rough inverse on columns, and about how many sparse products a solve with it takes."""
@@ -96,6 +99,7 @@ class ResidualCost(Cost):
 
         return inverse
 
+    @cached_property
     def preconditioner(self) -> tuple[Map, int]:
         single = self.matrix.astype(np.float32)
         transpose, steps = single.T.tocsr(), gmres_steps(single, _DEGREE)
@@ -130,6 +134,7 @@ class AlignmentCost(Cost):
         solve = factorize(np.full(self.n, self.shift))
         return lambda rows: solve(rows, False)
 
+    @cached_property
     def preconditioner(self) -> tuple[Map, int]:
         scale = (self.matrix.diagonal()[:, None] + self.shift) ** -0.5  # Jacobi's
         factors = ((self.matrix * scale * scale.T).tocsr().astype(np.float32),)
@@ -178,26 +183,32 @@ def _by_factor(
     return _by_lanczos(cost, pivoted, count, settings)
 
 
-def _by_lobpcg(
-    cost: Cost, precondition: Map, count: int, settings: SolverSettings
-) -> tuple[Floats, Floats]:
-    tolerance, iterations = max(settings.tolerance / 10, 1e-9), 10 * settings.restarts
-    found = least_eigenpairs(cost.apply, precondition, cost.n, count, tolerance, iterations)
+def _by_lobpcg(cost: Cost, count: int, settings: SolverSettings) -> tuple[Floats, Floats]:
+    tolerance, iterations = max(settings.tolerance / 2, 1e-9), 10 * settings.restarts
+    found = least_eigenpairs(
+        cost.apply, cost.preconditioner[0], cost.n, count, tolerance, iterations
+    )
     return _checked(cost, *found, np.full(count, tolerance * cost.matrix.diagonal().max()), 0.0)
 
 
 def _by_sparse_route(cost: Cost, count: int, settings: SolverSettings) -> tuple[Floats, Floats]:
     """Factor, unless the symbolic fill shows that it would not fit, or that iterating is faster."""
     if settings.name == "lobpcg":
-        return _by_lobpcg(cost, cost.preconditioner()[0], count, settings)
+        return _by_lobpcg(cost, count, settings)
+    product = _ENTRY_COST * cost.matrix.nnz
+    # In many dimensions even the ordering takes as long as the iteration.
+    filled = (
+        cost.n > _QUICK_TO_ORDER and largest_front(cost.matrix) ** 3 > _USUAL_PRODUCTS * product
+    )
+    if filled and cost.preconditioner[1] == _USUAL_PRODUCTS:
+        return _by_lobpcg(cost, count, settings)
     solver = SparseSolver(cost.matrix, cost.symmetric)
-    possible = fits(solver.bytes)
-    products = solver.factor.operations() / (_ENTRY_COST * cost.matrix.nnz) if possible else np.inf
-    if products > _USUAL_PRODUCTS:
-        precondition, needed = cost.preconditioner()
-        with suppress(ConvergenceError) if possible else nullcontext():
-            if products > needed:
-                return _by_lobpcg(cost, precondition, count, settings)
+    if not fits(solver.bytes):
+        return _by_lobpcg(cost, count, settings)
+    products = solver.factor.operations() / product
+    if products > _USUAL_PRODUCTS and products > cost.preconditioner[1]:
+        with suppress(ConvergenceError):
+            return _by_lobpcg(cost, count, settings)
     return _by_factor(cost, solver, count, settings)
 
 

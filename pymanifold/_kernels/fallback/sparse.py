@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import coo_array, csr_array, diags_array
-from scipy.sparse.csgraph import dijkstra
 
 from ..._types import Floats, Ints, Sparse
+from ..separator import largest_front
 from ..superlu import superlu
 from .shapes import require, require_below, require_indptr, require_shape
 
@@ -26,11 +26,8 @@ class Factor:
         require_indptr(indptr, self._size, self._entries)
         require_below(indices, self._size)
         self._factors: Any = None
-        # SuperLU cannot say in advance what it needs. The widest level of a breadth-first search
-        # cuts the graph in two, and about half as many points end up in one dense block.
-        links = csr_of(indptr, indices, np.ones(len(indices)), self._size)
-        levels = dijkstra(links, directed=False, indices=0, unweighted=True)
-        self._front = int(np.bincount(levels[np.isfinite(levels)].astype(int)).max()) // 2
+        # SuperLU cannot say in advance what it needs.
+        self._front = largest_front(csr_of(indptr, indices, np.ones(len(indices)), self._size))
 
     def bytes(self) -> int:
         return 200 * self._entries + 24 * self._front**2
