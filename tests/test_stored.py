@@ -42,6 +42,8 @@ def stored_objects():
             cdist(X[40:49], X[:40]),
         ),
         "embedded frame": (Embedding().set_output(transform="pandas").fit(frame), new),
+        "refined": (Embedding(refine=True).fit(X), new),
+        "city blocks": (Embedding(n_neighbors=10, metric="manhattan").fit(X), new),
         "unfitted": (Embedding(n_neighbors=7), None),
         "search": (pm.KNeighborsTransformer(metric="cosine").fit(sparse.csr_array(X)), new),
         "searched frame": (pm.KNeighborsTransformer(mode="connectivity").fit(frame), new),

@@ -13,8 +13,8 @@ from .settings import Settings
 from .solve import Embedding
 
 JUDGED_NEIGHBORS = 10  # fixed, so that scores of different settings compare
-_UNFOLDED = 0.1  # a distortion that sheets reach when they are laid flat
-_CLEARLY_BETTER = 0.04  # well above the sampling noise of the distortion
+_UNFOLDED = 0.03  # a distortion that sheets reach when they are laid flat
+_CLEARLY_BETTER = 0.02  # above the sampling noise of the distortion
 _MOST_STRETCH = 1e3  # an axis that holds only rounding must not be stretched into noise
 
 

@@ -47,7 +47,8 @@ def _invert(rising: Chebyshev, values: Floats) -> Floats:
 
 def as_grid_size(value: object, name: str, dim: int) -> int:
     """The points along a side of a grid that fits in memory."""
-    m = as_count(value, name, 2, 10**15, "a larger grid is too large for any memory")
+    if (m := as_count(value, name, 2)) > 10**15:  # its power would not even be finite
+        raise ValueError(f"that grid is too large for any memory: lower {name}")
     require_memory(24.0 * dim * float(m) ** dim, f"a grid of size {m:,}", f"lower {name}")
     return m
 
