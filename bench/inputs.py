@@ -1,11 +1,13 @@
 """Seeded inputs, and the checks that several benchmarks share."""
 
+import gzip
 import os
+from pathlib import Path
 
 import numpy as np
 import pytest
 from scipy.linalg import subspace_angles
-from sklearn.datasets import make_swiss_roll
+from sklearn.datasets import load_digits, make_swiss_roll
 
 
 def generator():
@@ -47,10 +49,31 @@ def clustered(n, features):
 
 
 def mnist():
-    if "PYMANIFOLD_MNIST" not in os.environ:
-        pytest.skip("PYMANIFOLD_MNIST must name a .npz file with the test set as 'images'")
-    with np.load(os.environ["PYMANIFOLD_MNIST"]) as stored:
-        return stored["images"].astype(float)
+    return labelled("MNIST")[0]
+
+
+def labelled(name):
+    """Images and their classes."""
+    if name == "digits":
+        return load_digits(return_X_y=True)
+    if name == "Fashion-MNIST":
+        folder = Path(os.environ.get("PYMANIFOLD_FASHION", "/usr/share/datasets/fashion-mnist"))
+        if not folder.is_dir():
+            pytest.skip("install Debian's dataset-fashion-mnist, or set PYMANIFOLD_FASHION")
+
+        def read(kind, header):
+            files = (folder / f"{part}-{kind}-ubyte.gz" for part in ("train", "t10k"))
+            joined = b"".join(gzip.decompress(file.read_bytes())[header:] for file in files)
+            return np.frombuffer(joined, np.uint8)
+
+        return read("images-idx3", 16).reshape(-1, 784).astype(np.float32), read("labels-idx1", 8)
+    variable, key = {"MNIST": ("PYMANIFOLD_MNIST", "images"), "COIL-20": ("PYMANIFOLD_COIL", "X")}[
+        name
+    ]
+    if variable not in os.environ:
+        pytest.skip(f"{variable} must name a .npz file with '{key}' and 'labels'")
+    with np.load(os.environ[variable]) as stored:
+        return stored[key].astype(float), stored["labels"].ravel()
 
 
 def close(tolerance):

@@ -89,7 +89,9 @@ parts = {
 }
 for name, rows in tables.items():
     if "peers" in rows[0]:
-        parts[name] = race_lines(rows, with_target=name in ("targets", "fallback", "solvers"))
+        parts[name] = race_lines(
+            rows, with_target=name in ("targets", "images", "fallback", "solvers")
+        )
     else:
         parts[name] = (alone_lines if "ours" in rows[0] else figure_lines)(rows)
 if "targets" in tables:

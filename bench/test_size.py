@@ -1,11 +1,14 @@
 """Time and memory at the usual sizes and at ten times them, each in a fresh process."""
 
 import json
+import os
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import pytest
+from inputs import labelled
 
 TABLE = "size"
 PRELUDE = """
@@ -30,6 +33,7 @@ def measure(code):
         capture_output=True,
         text=True,
         timeout=600,
+        env=os.environ | {"PYTHONPATH": str(Path(__file__).parent)},
     )
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
@@ -48,6 +52,21 @@ def test_assembly_memory(record):
         "`lle_matrix`, disc m = 400",
         measured=f"adds {added:.0f} MB, {added / 448.3:.2f} of the result",
         against="at most 1.2",
+    )
+
+
+def test_images_memory(record):
+    labelled("Fashion-MNIST")
+    found = measure("""
+        from inputs import labelled
+        X, model = labelled("Fashion-MNIST")[0], pm.LocallyLinearEmbedding()
+        model.fit(X[:2000])
+        timed(lambda: model.fit(X))
+    """)
+    record(
+        "Embedding on auto, Fashion-MNIST",
+        measured=f"adds {found[2]:.0f} MB",
+        against="under 1,000",
     )
 
 
@@ -88,6 +107,26 @@ JOBS = {
         model.fit(X[:2000])
         Y, length = timed(lambda: model.fit_transform(X)), t**2 - np.mean(t**2)
         assert np.linalg.norm(length @ Y) > 0.999 * np.linalg.norm(length)
+    """,
+    ),
+    "Embedding on auto, 8-manifold in 40-D, {:,} rows": (
+        15_000,
+        150_000,
+        """
+        from inputs import bent_box
+        X, model = bent_box(SIZE, 8, 40), pm.LocallyLinearEmbedding()
+        model.fit(X[:2000])
+        assert timed(lambda: model.fit(X)).recall_ >= 0.99
+    """,
+    ),
+    "Embedding on auto, 10-manifold in 50-D, {:,} rows": (
+        100_000,
+        1_000_000,
+        """
+        from inputs import bent_box
+        X, model = bent_box(SIZE, 10, 50), pm.LocallyLinearEmbedding()
+        model.fit(X[:2000])
+        assert timed(lambda: model.fit(X)).recall_ >= 0.99
     """,
     ),
     "Regression on auto, fit and predict, {:,} points": (

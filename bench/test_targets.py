@@ -1,10 +1,12 @@
 """The jobs that the library exists for."""
 
+from importlib import import_module
+from importlib.util import find_spec
+
 import fastloess
 import numpy as np
 import peers
 import pytest
-import tapkee
 from inputs import close, clustered, mnist, roll, same_subspace
 from problems import problem
 from sklearn.datasets import load_digits
@@ -117,12 +119,12 @@ def test_embedding(race, name, method, target):
             n_neighbors=12, method=method, n_jobs=-1
         ).fit_transform(X)
     }
-    if method != "modified":
+    if method != "modified" and find_spec("tapkee"):
         theirs, columns = (
             {"standard": "lle", "hessian": "hlle"}.get(method, method),
             np.asfortranarray(X.T),
         )
-        rivals["tapkee"] = lambda: tapkee.embed(
+        rivals["tapkee"] = lambda: import_module("tapkee").embed(
             columns, theirs, num_neighbors=12, target_dimension=2, check_connectivity=False
         )
 
