@@ -1,5 +1,7 @@
 """All of Fashion-MNIST, beside umap-learn and the libraries of approximate search."""
 
+from functools import partial
+
 import faiss
 import numpy as np
 import pynndescent
@@ -17,7 +19,12 @@ TABLE = "images"
 @pytest.mark.parametrize(("refine", "target"), [(False, 4), (True, 3)])
 def test_fit(race, refine, target):
     X = labelled("Fashion-MNIST")[0]
-    umap.UMAP().fit(X[:5000])
+    peers = {
+        "umap-learn": umap.UMAP(compatibility_layout=False),
+        "its default pipeline": umap.UMAP(compatibility_layout=True),
+    }
+    for peer in peers.values():
+        peer.fit(X[:12_000])
 
     def check(model, _):
         assert model.recall_ >= 0.99
@@ -25,7 +32,7 @@ def test_fit(race, refine, target):
     race(
         f"Default fit, 70,000 x 784, `refine={refine}`",
         lambda: pm.LocallyLinearEmbedding(refine=refine).fit(X),
-        {"umap-learn": lambda: umap.UMAP().fit(X)},
+        {name: partial(peer.fit, X) for name, peer in peers.items()},
         check,
         target,
     )

@@ -34,5 +34,5 @@ def test_quality(record, name):
     record(
         f"{name}, {n:,} rows",
         measured=f"default {plain}; refined {refined}",
-        against=f"umap-learn {quality(umap.UMAP())}",
+        against=f"umap-learn {quality(umap.UMAP(compatibility_layout=False))}",
     )
