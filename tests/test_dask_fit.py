@@ -97,6 +97,7 @@ def early_spilling():
         yield
 
 
+@pytest.mark.skipif(pm.backend() != "cpp", reason="Numba's compiler alone fills such a worker")
 def test_rows_larger_than_any_worker(tmp_path, early_spilling):
     limit, points = 400e6, CAP[:240]
     # Orthonormal rows keep every distance, so the narrow points give the answer.

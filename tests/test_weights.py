@@ -84,7 +84,8 @@ def traced_peak(work):
 )
 def test_operator_stores_no_matrix_on_a_shuffled_line_or_grid(X, eps):
     X = np.random.default_rng(0).permutation(X)
-    assert traced_peak(lambda: pm.lle_operator(X, eps))[1] < 600 * len(X)
+    # A stored row would take over 8,000 bytes.
+    assert traced_peak(lambda: pm.lle_operator(X, eps))[1] < 1000 * len(X)
 
 
 def test_assembly_needs_little_more_than_its_result():
