@@ -21,7 +21,7 @@ MAKES = {
     "polars": pl.DataFrame,
     "arrow": pa.table,
     "arrow batch": pa.record_batch,
-    "nullable pandas": lambda columns: pd.DataFrame(columns).convert_dtypes(convert_integer=False),
+    "nullable pandas": lambda columns: pd.DataFrame({k: pd.array(v) for k, v in columns.items()}),
 }
 each_make = pytest.mark.parametrize("make", MAKES.values(), ids=MAKES)
 

@@ -29,7 +29,7 @@ class SparseSpace(CoordinateSpace):
         """One last column holds the length of a query in all the columns that no point uses."""
         entries, width = csr_array(rows).tocoo(), len(self._used)
         values, places = self._scaled(entries.data), np.searchsorted(self._used, entries.col)
-        known = np.append(self._used, -1)[places] == entries.col
+        known = np.append(self._used, [-1])[places] == entries.col
         rest = np.sqrt(np.bincount(entries.row[~known], values[~known] ** 2))
         others = np.flatnonzero(rest)
         coordinates = (
